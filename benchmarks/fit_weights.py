@@ -11,11 +11,11 @@ from scipy.optimize import minimize
 from scipy.special import expit, softmax
 
 from benchmarks import families
-from orderest_sql.core.bayes.evidence import WAYS, WEIGHTS, Factors, Ladder
-from orderest_sql.core.bayes.posterior import even_posterior
-from orderest_sql.core.runs import SESSION, Lineup
-from orderest_sql.core.steps import steps
-from orderest_sql.core.windows import windows_of
+from orderest_sql.core.counting.runs import SESSION, Lineup
+from orderest_sql.core.counting.steps import steps
+from orderest_sql.core.counting.windows import windows_of
+from orderest_sql.core.estimators.bayes.evidence import WAYS, WEIGHTS, Factors, Ladder
+from orderest_sql.core.estimators.bayes.posterior import even_posterior
 
 SIZES, ALPHABETS, REPEATS, PULL = (30, 100, 300, 1000), (2, 3, 4, 6, 8, 12, 20), 6, 3e-4
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Literal, Unpack
 
 import polars as pl
 
-from orderest_sql.core.methods import Estimate, Scores
+from orderest_sql.core.estimators.methods import Estimate, Scores
 from orderest_sql.core.options import OptionArguments, Options
 from orderest_sql.engines.polars.expressions import aggregate
 from orderest_sql.errors import OrderestError

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, Unpack
 
-from orderest_sql.core.histories import KeyHistories
-from orderest_sql.core.methods import DEFAULT_METHODS, Estimate, Scores, method_names
-from orderest_sql.core.mix import OrderMix
+from orderest_sql.core.estimators.histories import KeyHistories
+from orderest_sql.core.estimators.methods import DEFAULT_METHODS, Estimate, Scores, method_names
+from orderest_sql.core.estimators.order_mix import OrderMix
 from orderest_sql.core.options import OptionArguments, Options, check_flag, check_whole
 from orderest_sql.engines.stored import counts_columns, has_halves
 from orderest_sql.errors import OrderestError

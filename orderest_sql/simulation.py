@@ -6,7 +6,7 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
-from orderest_sql.core.jit import Codes, Integers, inlined, kernel
+from orderest_sql.core.arrays.jit import Codes, Integers, inlined, kernel
 from orderest_sql.core.options import HIGHEST_ORDER, check_whole
 from orderest_sql.errors import OrderestError
 

@@ -6,11 +6,11 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from orderest_sql import progress
-from orderest_sql.core.batch import Source
-from orderest_sql.core.columns import Analysis, Result
-from orderest_sql.core.jit import Integers
-from orderest_sql.core.threads import in_parallel
-from orderest_sql.core.twins import once_for_twins
+from orderest_sql.core.analysis import Analysis, Result
+from orderest_sql.core.arrays.jit import Integers
+from orderest_sql.core.arrays.threads import in_parallel
+from orderest_sql.core.counting.batch import Source
+from orderest_sql.core.equal_groups import once_for_twins
 from orderest_sql.errors import OrderestError
 
 # In rows. A batch is large enough to hide Python's overhead, and small enough to stay in cache.

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from orderest_sql.core.jit import Array, Codes, Integers
-from orderest_sql.core.numbering import inverse, number, recode
-from orderest_sql.core.runs import NO_STATE, GapRule, float_key
+from orderest_sql.core.arrays.jit import Array, Codes, Integers
+from orderest_sql.core.arrays.numbering import inverse, number, recode
+from orderest_sql.core.counting.runs import NO_STATE, GapRule, float_key
 from orderest_sql.engines.text import dictionary
 from orderest_sql.layout import Layout, is_text
 

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from orderest_sql.core.columns import Analysis
+from orderest_sql.core.analysis import Analysis
+from orderest_sql.core.arrays.grouping import already_grouped, group_rows
+from orderest_sql.core.arrays.jit import Array, Indices, Integers
+from orderest_sql.core.arrays.memory import offsets_of
+from orderest_sql.core.counting.runs import NO_PLACE, NO_STATE, GapRule, Lineup, Rows, line_up_rows
 from orderest_sql.core.driver import analyse
-from orderest_sql.core.grouping import already_grouped, group_rows
-from orderest_sql.core.jit import Array, Indices, Integers
-from orderest_sql.core.memory import offsets_of
-from orderest_sql.core.runs import NO_PLACE, NO_STATE, GapRule, Lineup, Rows, line_up_rows
 from orderest_sql.engines import encoding
 from orderest_sql.engines.results import collect_values, packed, result_schema, value_schema, with_keys
 from orderest_sql.layout import Layout

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from orderest_sql import progress
-from orderest_sql.core.memory import temporary_space
+from orderest_sql.core.arrays.memory import temporary_space
 
 ROWS_IN_MEMORY = 1 << 24
 FAN_OUT = 64

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Mapping
 import numpy as np
 import polars as pl
 
-from orderest_sql.core.columns import NULL, STATUSES, Analysis, Kind, Result
-from orderest_sql.core.jit import Array
-from orderest_sql.core.methods import Scores
-from orderest_sql.core.mix import OrderMix
+from orderest_sql.core.analysis import NULL, STATUSES, Analysis, Kind, Result
+from orderest_sql.core.arrays.jit import Array
+from orderest_sql.core.estimators.methods import Scores
+from orderest_sql.core.estimators.order_mix import OrderMix
 from orderest_sql.layout import key_names
 
 

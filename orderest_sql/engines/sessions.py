@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from orderest_sql.core.columns import Analysis
+from orderest_sql.core.analysis import Analysis
+from orderest_sql.core.arrays.jit import Codes
+from orderest_sql.core.arrays.memory import offsets_of, page_out, stored_apart
+from orderest_sql.core.arrays.numbering import recode
+from orderest_sql.core.counting.runs import Lineup, Sessions, cut_runs, line_up, session_order
 from orderest_sql.core.driver import analyse
-from orderest_sql.core.jit import Codes
-from orderest_sql.core.memory import offsets_of, page_out, stored_apart
-from orderest_sql.core.numbering import recode
-from orderest_sql.core.runs import Lineup, Sessions, cut_runs, line_up, session_order
 from orderest_sql.engines import encoding
 from orderest_sql.engines.frames import arrange
 from orderest_sql.engines.results import collect_values, with_keys

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from orderest_sql.core.columns import Analysis
+from orderest_sql.core.analysis import Analysis
+from orderest_sql.core.arrays.grouping import group_rows
+from orderest_sql.core.counting.stored import CountRows, StoredCounts
 from orderest_sql.core.driver import analyse
-from orderest_sql.core.grouping import group_rows
-from orderest_sql.core.stored import CountRows, StoredCounts
 from orderest_sql.engines import encoding
 from orderest_sql.engines.results import collect_values, result_schema, with_keys
 from orderest_sql.errors import OrderestError

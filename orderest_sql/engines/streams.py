@@ -6,7 +6,7 @@ from contextlib import closing
 import numpy as np
 import polars as pl
 
-from orderest_sql.core.columns import Analysis
+from orderest_sql.core.analysis import Analysis
 from orderest_sql.engines import encoding
 from orderest_sql.engines.frames import analyse_frame
 from orderest_sql.engines.partitions import Part, partitions

@@ -5,8 +5,8 @@ from typing import Any, Protocol
 
 import polars as pl
 
-from orderest_sql.core.columns import Analysis
-from orderest_sql.core.mix import OrderMix
+from orderest_sql.core.analysis import Analysis
+from orderest_sql.core.estimators.order_mix import OrderMix
 from orderest_sql.layout import Layout
 
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import polars as pl
 
-from orderest_sql.core.jit import Codes, Integers
-from orderest_sql.core.numbering import number_words, recode
-from orderest_sql.core.threads import SMALLEST_SHARE, in_parallel
+from orderest_sql.core.arrays.jit import Codes, Integers
+from orderest_sql.core.arrays.numbering import number_words, recode
+from orderest_sql.core.arrays.threads import SMALLEST_SHARE, in_parallel
 
 _PIECE = 1 << 21
 

@@ -17,7 +17,8 @@ from polars.testing import assert_frame_equal
 
 import orderest_sql as oe
 from orderest_sql import progress
-from orderest_sql.core import driver, memory
+from orderest_sql.core import driver
+from orderest_sql.core.arrays import memory
 from orderest_sql.engines import partitions, text
 from tests import messy
 

@@ -8,8 +8,8 @@ import duckdb
 import polars as pl
 import pyarrow as pa
 
-from orderest_sql.core.columns import Analysis, Kind
-from orderest_sql.core.mix import OrderMix
+from orderest_sql.core.analysis import Analysis, Kind
+from orderest_sql.core.estimators.order_mix import OrderMix
 from orderest_sql.engines.arrow import to_frame
 from orderest_sql.engines.duckdb import counts
 from orderest_sql.engines.duckdb.quoting import quote_name

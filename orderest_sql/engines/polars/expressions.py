@@ -4,7 +4,7 @@ from functools import partial
 
 import polars as pl
 
-from orderest_sql.core.columns import Analysis
+from orderest_sql.core.analysis import Analysis
 from orderest_sql.engines.frames import analyse_lists
 from orderest_sql.engines.results import packed_type
 from orderest_sql.layout import Layout, column_named

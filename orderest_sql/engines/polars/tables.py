@@ -5,8 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from orderest_sql.core.columns import Analysis
-from orderest_sql.core.mix import OrderMix
+from orderest_sql.core.analysis import Analysis
+from orderest_sql.core.estimators.order_mix import OrderMix
 from orderest_sql.engines.frames import analyse_frame
 from orderest_sql.engines.polars import counts
 from orderest_sql.engines.results import mix_frame, result_schema, value_schema

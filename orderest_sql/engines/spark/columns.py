@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import pyarrow as pa
 from pyspark.sql import types as st
 
-from orderest_sql.core.columns import Kind
+from orderest_sql.core.analysis import Kind
 from orderest_sql.errors import OrderestError
 
 Types = dict[str, st.DataType]

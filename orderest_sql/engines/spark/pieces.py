@@ -11,11 +11,11 @@ import polars as pl
 import pyarrow as pa
 from pyspark.sql import types as st
 
-from orderest_sql.core.columns import Analysis
-from orderest_sql.core.jit import Integers
-from orderest_sql.core.memory import offsets_of
-from orderest_sql.core.numbering import recode
-from orderest_sql.core.runs import Sessions, line_up
+from orderest_sql.core.analysis import Analysis
+from orderest_sql.core.arrays.jit import Integers
+from orderest_sql.core.arrays.memory import offsets_of
+from orderest_sql.core.arrays.numbering import recode
+from orderest_sql.core.counting.runs import Sessions, line_up
 from orderest_sql.engines import encoding
 from orderest_sql.engines.frames import analyse_frame
 from orderest_sql.engines.sessions import CutPart, analyse_parts, cut_part

@@ -10,8 +10,8 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as sf
 from pyspark.sql.types import IntegerType, NullType
 
-from orderest_sql.core.columns import Analysis, Kind
-from orderest_sql.core.mix import OrderMix
+from orderest_sql.core.analysis import Analysis, Kind
+from orderest_sql.core.estimators.order_mix import OrderMix
 from orderest_sql.engines.arrow import to_frame
 from orderest_sql.engines.frames import analyse_frame
 from orderest_sql.engines.polars import counts

@@ -7,7 +7,7 @@ import duckdb
 import polars as pl
 from duckdb.func import FunctionNullHandling, PythonUDFType
 
-from orderest_sql.core.methods import Estimate, Scores
+from orderest_sql.core.estimators.methods import Estimate, Scores
 from orderest_sql.core.options import Options
 from orderest_sql.engines.duckdb.aggregates import functions
 from orderest_sql.engines.duckdb.counts import macro_script

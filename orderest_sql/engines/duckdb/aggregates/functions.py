@@ -12,9 +12,9 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from orderest_sql.core.columns import Analysis
-from orderest_sql.core.memory import offsets_of
-from orderest_sql.core.methods import METHODS, Estimate, Scores
+from orderest_sql.core.analysis import Analysis
+from orderest_sql.core.arrays.memory import offsets_of
+from orderest_sql.core.estimators.methods import METHODS, Estimate, Scores
 from orderest_sql.core.options import Options
 from orderest_sql.engines.arrow import to_series
 from orderest_sql.engines.frames import analyse_lists

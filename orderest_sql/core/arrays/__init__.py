@@ -1,0 +1,1 @@
+"""Tools for NumPy arrays and kernels, which know nothing of Markov chains."""

@@ -1,0 +1,1 @@
+"""What is worked out from the counts. Each estimator is a file or a folder."""

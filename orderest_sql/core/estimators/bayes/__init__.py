@@ -1,0 +1,26 @@
+"""The recommended estimator: a posterior over orders, from Bayes factors for each lag. See docs/bayes.md."""
+
+import numpy as np
+
+from orderest_sql.core.analysis import NULL, Columns
+from orderest_sql.core.counting.batch import Batch
+from orderest_sql.core.counting.runs import Lineup
+from orderest_sql.core.estimators.bayes.evidence import EVIDENCE
+from orderest_sql.core.estimators.bayes.posterior import VARIETY, log_likelihoods, posterior
+from orderest_sql.core.estimators.bayes.status import status
+
+__all__ = ["EVIDENCE", "VARIETY", "best_order", "log_likelihoods", "posterior_scores"]
+
+
+def posterior_scores(batch: Batch) -> Columns:
+    return {"posterior": posterior(batch).T}
+
+
+def best_order(batch: Batch) -> Columns:
+    by_order = posterior(batch)
+    probability = by_order.max(axis=0)
+    order = np.where(np.isnan(probability), NULL, by_order.argmax(axis=0))
+    columns = {"best_order": order, "probability": probability}
+    if batch.with_status and isinstance(batch.source, Lineup):
+        columns["status"] = status(batch, batch.source, order, probability)
+    return columns

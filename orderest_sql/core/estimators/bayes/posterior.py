@@ -1,0 +1,56 @@
+"""From the likelihood of each order to its posterior probability."""
+
+import numpy as np
+
+from orderest_sql.core.arrays.jit import Reals
+from orderest_sql.core.counting.batch import Batch, Measure
+from orderest_sql.core.counting.steps import Step
+from orderest_sql.core.estimators.bayes.evidence import EVIDENCE
+from orderest_sql.core.options import Options
+
+# The prior, as what each lag costs in log odds. Weak data often favour too high an order, though never by
+# much, so the costs rise as the data weaken, by just enough to hold false memory down.
+LEAST_COST = 0.05
+AMPLE_TRANSITIONS = 400  # below this, a lag costs a quarter of the log of the shortfall
+MOST_LATER_COST = 0.3  # but no more than this after the first lag
+UNVARIED_COST = 1.8  # added for the first lag, times the chance that two events are in the same state
+DEEP_COST = 1.5  # added for each lag beyond the third
+
+
+def _variety(step: Step, options: Options) -> Reals:
+    """In step 0: the events outside the commonest state, and the chance that two events are in one state."""
+    variety, counts, firsts = np.zeros((len(step.n_states), 2)), step.column_total, step.table_columns[:-1]
+    if step.k == 0 and len(firsts):
+        variety[step.n_scored > 0, 0] = step.table_total - np.maximum.reduceat(counts, firsts)
+        variety[step.n_scored > 0, 1] = np.add.reduceat(counts**2, firsts) / step.table_total**2
+    return variety
+
+
+VARIETY = Measure(_variety)
+
+
+def log_likelihoods(batch: Batch) -> Reals:
+    """Each order's log-likelihood against order 0, as [group, k]. NaN where sample k is empty."""
+    return np.where(batch.n_scored[EVIDENCE] > 0, batch.measured[EVIDENCE], np.nan)
+
+
+def posterior(batch: Batch) -> Reals:
+    """As [k, group]. An order that no run is long enough to test keeps its share: it is not ruled out."""
+    n_transitions, k = batch.n_scored[EVIDENCE][:, 1], np.arange(batch.options.max_order + 1)[:, None]
+    per_lag = short_group_cost(n_transitions)
+    first = per_lag + UNVARIED_COST * batch.measured[VARIETY][:, 0, 1]
+    cost = (k > 0) * first + np.maximum(0, k - 1) * np.minimum(per_lag, MOST_LATER_COST)
+    return np.where(n_transitions > 0, even_posterior(batch.measured[EVIDENCE].T - cost), np.nan)
+
+
+def short_group_cost(n_transitions: Reals) -> Reals:
+    return np.maximum(LEAST_COST, np.log(AMPLE_TRANSITIONS / np.maximum(1, n_transitions)) / 4)
+
+
+def even_posterior(log_likelihoods: Reals) -> Reals:
+    """The posterior if orders 0 to 3 were equally likely. Both are [k, group]."""
+    depth = np.maximum(0, np.arange(len(log_likelihoods)) - 3)[:, None]
+    weights = np.subtract(log_likelihoods, DEEP_COST * depth, order="C")
+    weights = np.exp(np.maximum(-700, weights - weights.max(axis=0)))
+    shares: Reals = weights / sum(weights)
+    return shares
