@@ -7,10 +7,10 @@ from orderest_sql.core.estimators.histories import KeyHistories
 from orderest_sql.core.estimators.methods import DEFAULT_METHODS, Estimate, Scores, method_names
 from orderest_sql.core.estimators.order_mix import OrderMix
 from orderest_sql.core.options import OptionArguments, Options, check_flag, check_whole
-from orderest_sql.engines.stored import counts_columns, has_halves
 from orderest_sql.errors import OrderestError
 from orderest_sql.inputs import counts_table, events_table
 from orderest_sql.layout import Columns, Gap, OrderBy, column_names
+from orderest_sql.pipeline.stored import counts_columns, has_halves
 
 
 def estimate_order(

@@ -10,11 +10,11 @@ import numpy as np
 import polars as pl
 
 from orderest_sql.engines.polars.tables import FrameTable, LazyTable, ScanTable
-from orderest_sql.engines.stored import BLOCK_COLUMNS, HALF_COLUMNS
 from orderest_sql.engines.table import Table
 from orderest_sql.errors import OrderestError
 from orderest_sql.files import Files, open_events, open_table
 from orderest_sql.layout import ROW_ORDER, Columns, Gap, Layout, OrderBy
+from orderest_sql.pipeline.stored import BLOCK_COLUMNS, HALF_COLUMNS
 
 
 @contextmanager
@@ -70,11 +70,11 @@ def _as_table(value: Any, wanted: Sequence[str]) -> Table:
 
         return RelationTable(value, wanted)
     if is_a(value, "pyarrow", "Table"):
-        from orderest_sql.engines.polars.guests import ArrowTable
+        from orderest_sql.engines.polars.converted import ArrowTable
 
         return ArrowTable(value, wanted)
     if is_a(value, "pandas", "DataFrame"):
-        from orderest_sql.engines.polars.guests import PandasTable
+        from orderest_sql.engines.polars.converted import PandasTable
 
         return PandasTable(value, wanted)
     if is_a(value, "pyspark.sql", "DataFrame"):
@@ -110,8 +110,8 @@ def _sequence_frame(states: Any) -> pl.DataFrame:
 
     import pyarrow as pa
 
-    from orderest_sql.engines.arrow import to_frame
-    from orderest_sql.engines.polars.guests import from_pandas
+    from orderest_sql.engines.polars.converted import from_pandas
+    from orderest_sql.pipeline.arrow import to_frame
 
     if _is_pandas_column(states):
         states = from_pandas(sys.modules["pandas"].Series(states, name="state"))

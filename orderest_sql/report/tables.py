@@ -29,8 +29,8 @@ def collected(table: Any, names: Sequence[str] | None = None) -> pl.DataFrame:
 
     import pyarrow as pa
 
-    from orderest_sql.engines.arrow import to_frame
     from orderest_sql.engines.duckdb.quoting import quote_name
+    from orderest_sql.pipeline.arrow import to_frame
 
     if is_a(table, "duckdb", "DuckDBPyRelation"):
         return to_frame(table.select(", ".join(map(quote_name, names))).to_arrow_table())

@@ -10,14 +10,14 @@ import pyarrow as pa
 
 from orderest_sql.core.analysis import Analysis, Kind
 from orderest_sql.core.estimators.order_mix import OrderMix
-from orderest_sql.engines.arrow import to_frame
 from orderest_sql.engines.duckdb import counts
 from orderest_sql.engines.duckdb.quoting import quote_name
-from orderest_sql.engines.results import mix_frame
-from orderest_sql.engines.stored import counts_columns
-from orderest_sql.engines.streams import analyse_counts_stream, analyse_stream
 from orderest_sql.errors import OrderestError
 from orderest_sql.layout import Layout
+from orderest_sql.pipeline.arrow import to_frame
+from orderest_sql.pipeline.results import mix_frame
+from orderest_sql.pipeline.stored import counts_columns
+from orderest_sql.pipeline.streams import analyse_counts_stream, analyse_stream
 
 Relation = duckdb.DuckDBPyRelation
 

@@ -5,9 +5,9 @@ from functools import partial
 import polars as pl
 
 from orderest_sql.core.analysis import Analysis
-from orderest_sql.engines.frames import analyse_lists
-from orderest_sql.engines.results import packed_type
 from orderest_sql.layout import Layout, column_named
+from orderest_sql.pipeline.frames import analyse_lists
+from orderest_sql.pipeline.results import packed_type
 
 
 def aggregate(layout: Layout, analysis: Analysis) -> pl.Expr:

@@ -7,12 +7,12 @@ import polars as pl
 
 from orderest_sql.core.analysis import Analysis
 from orderest_sql.core.estimators.order_mix import OrderMix
-from orderest_sql.engines.frames import analyse_frame
-from orderest_sql.engines.polars import counts
-from orderest_sql.engines.results import mix_frame, result_schema, value_schema
-from orderest_sql.engines.stored import analyse_counts, counts_columns
-from orderest_sql.engines.streams import analyse_counts_stream, analyse_stream
 from orderest_sql.layout import Layout, column_named
+from orderest_sql.pipeline import counts
+from orderest_sql.pipeline.frames import analyse_frame
+from orderest_sql.pipeline.results import mix_frame, result_schema, value_schema
+from orderest_sql.pipeline.stored import analyse_counts, counts_columns
+from orderest_sql.pipeline.streams import analyse_counts_stream, analyse_stream
 
 
 class LazyTable:

@@ -16,11 +16,11 @@ from orderest_sql.core.arrays.jit import Integers
 from orderest_sql.core.arrays.memory import offsets_of
 from orderest_sql.core.arrays.numbering import recode
 from orderest_sql.core.counting.runs import Sessions, line_up
-from orderest_sql.engines import encoding
-from orderest_sql.engines.frames import analyse_frame
-from orderest_sql.engines.sessions import CutPart, analyse_parts, cut_part
 from orderest_sql.engines.spark.columns import Types
 from orderest_sql.layout import Layout
+from orderest_sql.pipeline import encoding
+from orderest_sql.pipeline.frames import analyse_frame
+from orderest_sql.pipeline.sessions import CutPart, analyse_parts, cut_part
 
 
 def piece_types(events: Types, layout: Layout) -> Types:

@@ -12,16 +12,16 @@ from pyspark.sql.types import IntegerType, NullType
 
 from orderest_sql.core.analysis import Analysis, Kind
 from orderest_sql.core.estimators.order_mix import OrderMix
-from orderest_sql.engines.arrow import to_frame
-from orderest_sql.engines.frames import analyse_frame
-from orderest_sql.engines.polars import counts
-from orderest_sql.engines.results import mix_frame
 from orderest_sql.engines.spark.columns import Types, arrow_schema, bytewise, value_types
 from orderest_sql.engines.spark.pieces import analyse_pieces, cut_pieces, piece_types
 from orderest_sql.engines.spark.tasks import map_parts, on_whole_part
-from orderest_sql.engines.stored import HALF_COLUMNS, analyse_counts, counts_columns
 from orderest_sql.errors import OrderestError
 from orderest_sql.layout import Layout, key_names, present_columns
+from orderest_sql.pipeline import counts
+from orderest_sql.pipeline.arrow import to_frame
+from orderest_sql.pipeline.frames import analyse_frame
+from orderest_sql.pipeline.results import mix_frame
+from orderest_sql.pipeline.stored import HALF_COLUMNS, analyse_counts, counts_columns
 
 _BLOCK = {"k": Kind.ORDER, "context": Kind.CONTEXT, "state": Kind.STATE, "count": Kind.COUNT}
 _HALVES = dict.fromkeys(HALF_COLUMNS, Kind.COUNT)

@@ -12,8 +12,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as sf
 from pyspark.sql import types as st
 
-from orderest_sql.engines.arrow import to_frame
 from orderest_sql.engines.spark.columns import Types, arrow_schema, bytewise
+from orderest_sql.pipeline.arrow import to_frame
 
 # Far below what one machine would take at a time, since an executor runs a Python process on every core.
 PART_BYTES = 1 << 24

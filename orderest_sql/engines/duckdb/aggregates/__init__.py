@@ -12,7 +12,7 @@ from orderest_sql.core.options import Options
 from orderest_sql.engines.duckdb.aggregates import functions
 from orderest_sql.engines.duckdb.counts import macro_script
 from orderest_sql.engines.duckdb.quoting import quote_name
-from orderest_sql.engines.results import value_schema
+from orderest_sql.pipeline.results import value_schema
 
 _SQL_TYPES = {pl.Int32(): "INTEGER", pl.Int64(): "BIGINT", pl.Float64(): "DOUBLE", pl.String(): "VARCHAR"}
 _IS_IN_MEMORY = """

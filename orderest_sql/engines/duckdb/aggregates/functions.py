@@ -16,11 +16,11 @@ from orderest_sql.core.analysis import Analysis
 from orderest_sql.core.arrays.memory import offsets_of
 from orderest_sql.core.estimators.methods import METHODS, Estimate, Scores
 from orderest_sql.core.options import Options
-from orderest_sql.engines.arrow import to_series
-from orderest_sql.engines.frames import analyse_lists
-from orderest_sql.engines.text import joint_dictionary
 from orderest_sql.errors import OrderestError
 from orderest_sql.layout import Layout
+from orderest_sql.pipeline.arrow import to_series
+from orderest_sql.pipeline.frames import analyse_lists
+from orderest_sql.pipeline.text import joint_dictionary
 
 _PIECE = 1 << 18  # states cut from the joined text at a time, in memory that is then used again
 _TEXT = "('(?:[^']|'')*')"

@@ -16,10 +16,10 @@ from orderest_sql.core.arrays.memory import offsets_of, page_out, stored_apart
 from orderest_sql.core.arrays.numbering import recode
 from orderest_sql.core.counting.runs import Lineup, Sessions, cut_runs, line_up, session_order
 from orderest_sql.core.driver import analyse
-from orderest_sql.engines import encoding
-from orderest_sql.engines.frames import arrange
-from orderest_sql.engines.results import collect_values, with_keys
 from orderest_sql.layout import Layout
+from orderest_sql.pipeline import encoding
+from orderest_sql.pipeline.frames import arrange
+from orderest_sql.pipeline.results import collect_values, with_keys
 
 
 class CutPart(NamedTuple):

@@ -12,9 +12,9 @@ from orderest_sql.core.arrays.jit import Array, Indices, Integers
 from orderest_sql.core.arrays.memory import offsets_of
 from orderest_sql.core.counting.runs import NO_PLACE, NO_STATE, GapRule, Lineup, Rows, line_up_rows
 from orderest_sql.core.driver import analyse
-from orderest_sql.engines import encoding
-from orderest_sql.engines.results import collect_values, packed, result_schema, value_schema, with_keys
 from orderest_sql.layout import Layout
+from orderest_sql.pipeline import encoding
+from orderest_sql.pipeline.results import collect_values, packed, result_schema, value_schema, with_keys
 
 
 class Arranged(NamedTuple):

@@ -9,10 +9,10 @@ from orderest_sql.core.analysis import Analysis
 from orderest_sql.core.arrays.grouping import group_rows
 from orderest_sql.core.counting.stored import CountRows, StoredCounts
 from orderest_sql.core.driver import analyse
-from orderest_sql.engines import encoding
-from orderest_sql.engines.results import collect_values, result_schema, with_keys
 from orderest_sql.errors import OrderestError
 from orderest_sql.layout import check_columns
+from orderest_sql.pipeline import encoding
+from orderest_sql.pipeline.results import collect_values, result_schema, with_keys
 
 BLOCK_COLUMNS = ("k", "context", "state", "count")
 HALF_COLUMNS = ("count_first", "count_second")

@@ -19,7 +19,7 @@ import orderest_sql as oe
 from orderest_sql import progress
 from orderest_sql.core import driver
 from orderest_sql.core.arrays import memory
-from orderest_sql.engines import partitions, text
+from orderest_sql.pipeline import partitions, text
 from tests import messy
 
 LAYOUT = {"by": "user_id", "order_by": "ts"}
@@ -101,7 +101,7 @@ def test_a_disk_that_takes_no_more_gives_a_clear_error(spills, small_memory):
 
 ENDLESS = """
 import duckdb, polars as pl, orderest_sql as oe
-from orderest_sql.engines import partitions
+from orderest_sql.pipeline import partitions
 partitions.ROWS_IN_MEMORY = 100_000
 clicks = oe.simulate(n_groups=200)
 if {lazy}:

@@ -9,8 +9,8 @@ import polars as pl
 from orderest_sql.core.arrays.jit import Array, Codes, Integers
 from orderest_sql.core.arrays.numbering import inverse, number, recode
 from orderest_sql.core.counting.runs import NO_STATE, GapRule, float_key
-from orderest_sql.engines.text import dictionary
 from orderest_sql.layout import Layout, is_text
+from orderest_sql.pipeline.text import dictionary
 
 _NARROW = (pl.Int8, pl.Int16, pl.Int32, pl.UInt8, pl.UInt16, pl.UInt32)
 

@@ -6,10 +6,10 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
-from orderest_sql.engines.arrow import to_frame
 from orderest_sql.engines.polars.tables import FrameTable
 from orderest_sql.errors import OrderestError
 from orderest_sql.layout import present_columns
+from orderest_sql.pipeline.arrow import to_frame
 
 
 class ArrowTable(FrameTable):

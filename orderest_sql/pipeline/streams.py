@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 
 from orderest_sql.core.analysis import Analysis
-from orderest_sql.engines import encoding
-from orderest_sql.engines.frames import analyse_frame
-from orderest_sql.engines.partitions import Part, partitions
-from orderest_sql.engines.sessions import analyse_parts, cut_part
-from orderest_sql.engines.stored import analyse_counts
 from orderest_sql.layout import Layout
+from orderest_sql.pipeline import encoding
+from orderest_sql.pipeline.frames import analyse_frame
+from orderest_sql.pipeline.partitions import Part, partitions
+from orderest_sql.pipeline.sessions import analyse_parts, cut_part
+from orderest_sql.pipeline.stored import analyse_counts
 
 
 def analyse_stream(

@@ -1,0 +1,1 @@
+"""What all engines share, on Polars columns: encoding, partitions, lazy counts and results."""
