@@ -10,17 +10,23 @@ import polars as pl
 
 from orderest_sql import progress
 from orderest_sql.errors import OrderestError
-from orderest_sql.files.blame import blaming, blaming_damage
 from orderest_sql.files.columns import Parts
 from orderest_sql.files.conditions import keep_matching, parse_conditions
-from orderest_sql.files.delimited import read_delimited
-from orderest_sql.files.excel import read_excel
-from orderest_sql.files.json_lines import AbsentField, read_json_lines
-from orderest_sql.files.order_keys import check_time_format, fit_gap, parse_key
+from orderest_sql.files.read_errors import blaming, blaming_damage
+from orderest_sql.files.readers.delimited import read_delimited
+from orderest_sql.files.readers.excel import read_excel
+from orderest_sql.files.readers.json_lines import AbsentField, read_json_lines
+from orderest_sql.files.readers.typed import (
+    parquet_schema,
+    read_database,
+    read_parquet,
+    scan_parquet,
+    select_columns,
+)
 from orderest_sql.files.scratch import Scratch
 from orderest_sql.files.source import Files, describe, format_of
 from orderest_sql.files.stacking import stack
-from orderest_sql.files.typed import parquet_schema, read_database, read_parquet, scan_parquet, select_columns
+from orderest_sql.files.times.order_keys import check_time_format, fit_gap, parse_key
 from orderest_sql.layout import Layout, check_columns, column_named, is_text
 
 _MOST_SCANS: Final = 200  # Polars gives each scan of a query a thread

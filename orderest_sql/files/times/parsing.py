@@ -9,7 +9,13 @@ import polars as pl
 from orderest_sql.errors import OrderestError
 from orderest_sql.files.columns import Parts
 from orderest_sql.files.scratch import Scratch
-from orderest_sql.files.spelling import UNSURE_DATE, UNSURE_DATE_FORMAT, Spelling, date_readings, spelling_of
+from orderest_sql.files.times.formats import (
+    UNSURE_DATE,
+    UNSURE_DATE_FORMAT,
+    Spelling,
+    date_readings,
+    spelling_of,
+)
 from orderest_sql.layout import column_named
 
 TIME_FORMAT: Final = "--time-format (time_format= in oe.Files)"

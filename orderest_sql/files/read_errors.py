@@ -10,8 +10,8 @@ from pathlib import Path
 import polars as pl
 
 from orderest_sql.errors import OrderestError
+from orderest_sql.files.readers.typed import scan_parquet
 from orderest_sql.files.source import format_of
-from orderest_sql.files.typed import scan_parquet
 
 
 @contextmanager

@@ -11,8 +11,8 @@ from orderest_sql.errors import OrderestError
 from orderest_sql.files.columns import Parts
 from orderest_sql.files.scratch import Scratch
 from orderest_sql.files.source import TYPED_FORMATS, format_of
-from orderest_sql.files.spelling import looks_like_time
-from orderest_sql.files.times import TIME_FORMAT, bad_value, parse_times
+from orderest_sql.files.times.formats import looks_like_time
+from orderest_sql.files.times.parsing import TIME_FORMAT, bad_value, parse_times
 from orderest_sql.layout import NANOSECONDS, Duration, Layout, column_named, is_text
 
 EPOCH_UNITS: Final = {f"epoch_{unit}": NANOSECONDS[unit] for unit in ("s", "ms", "us", "ns")}

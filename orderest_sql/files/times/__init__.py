@@ -1,0 +1,1 @@
+"""Order keys that were written as text, as numbers or times."""
