@@ -8,14 +8,14 @@ from orderest_sql.core.estimators.methods import Estimate, Scores
 from orderest_sql.core.options import OptionArguments, Options
 from orderest_sql.engines.polars.expressions import aggregate
 from orderest_sql.errors import OrderestError
-from orderest_sql.layout import Columns, Gap, Layout, OrderBy
+from orderest_sql.layout import ColumnNames, Gap, Layout, OrderBy
 
 if TYPE_CHECKING:
     import duckdb
 
 
 def markov_order(
-    state: str, *, order_by: OrderBy = None, session: Columns = None, gap: Gap = None, max_order: int = 5
+    state: str, *, order_by: OrderBy = None, session: ColumnNames = None, gap: Gap = None, max_order: int = 5
 ) -> pl.Expr:
     """The group's `best_order`, for `agg`, `select` or `over`. Arguments are as in `estimate_order`."""
     analysis = Estimate(Options(max_order), ("bayes",), only="best_order")
@@ -26,7 +26,7 @@ def bic_order(
     state: str,
     *,
     order_by: OrderBy = None,
-    session: Columns = None,
+    session: ColumnNames = None,
     gap: Gap = None,
     max_order: int = 5,
     common_sample: bool = False,
@@ -41,7 +41,7 @@ def chi_order(
     state: str,
     *,
     order_by: OrderBy = None,
-    session: Columns = None,
+    session: ColumnNames = None,
     gap: Gap = None,
     max_order: int = 5,
     gamma: float = 0.6,
@@ -56,7 +56,7 @@ def markov_estimate(
     state: str,
     *,
     order_by: OrderBy = None,
-    session: Columns = None,
+    session: ColumnNames = None,
     gap: Gap = None,
     max_order: int = 5,
     **options: Unpack[OptionArguments],
@@ -70,7 +70,7 @@ def markov_scores(
     state: str,
     *,
     order_by: OrderBy = None,
-    session: Columns = None,
+    session: ColumnNames = None,
     gap: Gap = None,
     max_order: int = 5,
     **options: Unpack[OptionArguments],

@@ -9,7 +9,7 @@ from orderest_sql.core.estimators.order_mix import OrderMix
 from orderest_sql.core.options import OptionArguments, Options, check_flag, check_whole
 from orderest_sql.errors import OrderestError
 from orderest_sql.inputs import counts_table, events_table
-from orderest_sql.layout import Columns, Gap, OrderBy, column_names
+from orderest_sql.layout import ColumnNames, Gap, OrderBy, column_names
 from orderest_sql.pipeline.stored import counts_columns, has_halves
 
 
@@ -17,9 +17,9 @@ def estimate_order(
     events: Any,
     state: str | None = None,
     *,
-    by: Columns = None,
+    by: ColumnNames = None,
     order_by: OrderBy = None,
-    session: Columns = None,
+    session: ColumnNames = None,
     gap: Gap = None,
     methods: str | Sequence[str] = DEFAULT_METHODS,
     max_order: int = 5,
@@ -33,7 +33,7 @@ def estimate_order(
         state: The column of states, such as pages.
         by: The columns that make a group. None pools everything.
         order_by: The columns that put events in order. `ROW_ORDER`, alone or last, is the stored order.
-        session: Columns that no sequence runs across.
+        session: ColumnNames that no sequence runs across.
         gap: Cut the sequence after a longer pause: "30m", a timedelta, or a number for a numeric key.
         methods: Any of "bayes" (recommended), "bic", "chi", "aic" and "dirichlet".
         max_order: The highest order tried, from 1 to 32. It does not cap χ_n.
@@ -53,9 +53,9 @@ def order_scores(
     events: Any,
     state: str | None = None,
     *,
-    by: Columns = None,
+    by: ColumnNames = None,
     order_by: OrderBy = None,
-    session: Columns = None,
+    session: ColumnNames = None,
     gap: Gap = None,
     max_order: int = 5,
     **options: Unpack[OptionArguments],
@@ -70,9 +70,9 @@ def key_histories(
     events: Any,
     state: str | None = None,
     *,
-    by: Columns = None,
+    by: ColumnNames = None,
     order_by: OrderBy = None,
-    session: Columns = None,
+    session: ColumnNames = None,
     gap: Gap = None,
     max_order: int = 5,
     top: int = 10,
@@ -91,9 +91,9 @@ def order_mix(
     events: Any,
     state: str | None = None,
     *,
-    by: Columns = None,
+    by: ColumnNames = None,
     order_by: OrderBy = None,
-    session: Columns = None,
+    session: ColumnNames = None,
     gap: Gap = None,
     max_order: int = 5,
 ) -> Any:
@@ -112,9 +112,9 @@ def block_counts(
     events: Any,
     state: str | None = None,
     *,
-    by: Columns = None,
+    by: ColumnNames = None,
     order_by: OrderBy = None,
-    session: Columns = None,
+    session: ColumnNames = None,
     gap: Gap = None,
     max_order: int = 5,
     halves: bool = False,
@@ -134,9 +134,9 @@ def conditional_frequencies(
     events: Any,
     state: str | None = None,
     *,
-    by: Columns = None,
+    by: ColumnNames = None,
     order_by: OrderBy = None,
-    session: Columns = None,
+    session: ColumnNames = None,
     gap: Gap = None,
     max_order: int = 5,
 ) -> Any:
@@ -150,7 +150,7 @@ def estimate_from_counts(
     counts: Any,
     *,
     max_order: int,
-    by: Columns = None,
+    by: ColumnNames = None,
     methods: str | Sequence[str] | None = None,
     **options: Unpack[OptionArguments],
 ) -> Any:
@@ -173,7 +173,7 @@ def estimate_from_counts(
 
 
 def scores_from_counts(
-    counts: Any, *, max_order: int, by: Columns = None, **options: Unpack[OptionArguments]
+    counts: Any, *, max_order: int, by: ColumnNames = None, **options: Unpack[OptionArguments]
 ) -> Any:
     """`order_scores` from a `block_counts` table, on the terms of `estimate_from_counts`."""
     checked, keys = Options.parse(max_order, options), column_names("by", by)

@@ -13,13 +13,13 @@ from orderest_sql.engines.polars.tables import FrameTable, LazyTable, ScanTable
 from orderest_sql.engines.table import Table
 from orderest_sql.errors import OrderestError
 from orderest_sql.files import Files, open_events, open_table
-from orderest_sql.layout import ROW_ORDER, Columns, Gap, Layout, OrderBy
+from orderest_sql.layout import ROW_ORDER, ColumnNames, Gap, Layout, OrderBy
 from orderest_sql.pipeline.stored import BLOCK_COLUMNS, HALF_COLUMNS
 
 
 @contextmanager
 def events_table(
-    events: Any, state: str | None, by: Columns, order_by: OrderBy, session: Columns, gap: Gap
+    events: Any, state: str | None, by: ColumnNames, order_by: OrderBy, session: ColumnNames, gap: Gap
 ) -> Iterator[tuple[Table, Layout]]:
     """The events and their layout, checked against each other."""
     if state is None and _is_sequence(events):

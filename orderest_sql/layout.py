@@ -26,7 +26,7 @@ class RowOrder(enum.Enum):
 ROW_ORDER: Final = RowOrder.ROW_ORDER
 """In `order_by`, alone or last: the order of the rows as stored."""
 
-Columns: TypeAlias = str | Sequence[str] | None
+ColumnNames: TypeAlias = str | Sequence[str] | None
 OrderBy: TypeAlias = str | RowOrder | Sequence[str | RowOrder] | None
 Gap: TypeAlias = timedelta | str | float | None
 
@@ -62,7 +62,9 @@ class Layout:
     gap: Duration | float | None = None
 
     @classmethod
-    def parse(cls, state: str | None, by: Columns, order_by: OrderBy, session: Columns, gap: Gap) -> "Layout":
+    def parse(
+        cls, state: str | None, by: ColumnNames, order_by: OrderBy, session: ColumnNames, gap: Gap
+    ) -> "Layout":
         if not isinstance(state, str):
             raise OrderestError(f'state must name the column of states, as in state="page"; got {state!r}.')
         keys = list(order_by) if isinstance(order_by, list | tuple) else [order_by]

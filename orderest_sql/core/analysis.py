@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol, TypeAlias
 from orderest_sql.core.arrays.jit import Array
 from orderest_sql.core.counting.batch import Source
 
-Columns: TypeAlias = dict[str, Array]
+Arrays: TypeAlias = dict[str, Array]
 
 NULL = -1
 """In a column of whole numbers. A column of reals has NaN."""
@@ -25,7 +25,7 @@ class Kind(enum.Enum):
 
 
 class Result(NamedTuple):
-    columns: Columns
+    columns: Arrays
     groups: Array | None = None
     """The batch's group that each row belongs to, ascending. None means one row for each."""
 

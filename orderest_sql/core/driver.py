@@ -10,7 +10,7 @@ from orderest_sql.core.analysis import Analysis, Result
 from orderest_sql.core.arrays.jit import Integers
 from orderest_sql.core.arrays.threads import in_parallel
 from orderest_sql.core.counting.batch import Source
-from orderest_sql.core.equal_groups import once_for_twins
+from orderest_sql.core.equal_groups import once_for_equal_groups
 from orderest_sql.errors import OrderestError
 
 # In rows. A batch is large enough to hide Python's overhead, and small enough to stay in cache.
@@ -39,7 +39,7 @@ def analyse(
         return int(offsets[batch[1]] - offsets[batch[0]])
 
     def run(batch: tuple[int, int]) -> tuple[tuple[int, int], Result]:
-        return batch, once_for_twins(analysis, load(*batch))
+        return batch, once_for_equal_groups(analysis, load(*batch))
 
     if max(map(rows_in, batches), default=0) > LARGEST_GROUP:
         raise OrderestError(

@@ -17,14 +17,14 @@ SHORT = 12
 FEW_GROUPS = 64
 
 
-def once_for_twins(analysis: Analysis, source: Source) -> Result:
+def once_for_equal_groups(analysis: Analysis, source: Source) -> Result:
     """The same as `analysis(source)`."""
     n_groups, names_states = len(source.n_events), Kind.STATE in analysis.schema.values()
     if not isinstance(source, Lineup) or names_states or n_groups < FEW_GROUPS:
         return analysis(source)
-    shapes, twin_of = np.empty(n_groups, np.int64), np.empty(n_groups, np.int32)
-    _spell(source, shapes)
-    firsts = number_words(shapes[:, np.newaxis], twin_of, n_groups)
+    shapes, shape_of = np.empty(n_groups, np.int64), np.empty(n_groups, np.int32)
+    _pack_shapes(source, shapes)
+    firsts = number_words(shapes[:, np.newaxis], shape_of, n_groups)
     if firsts is None or 4 * len(firsts) > 3 * n_groups:
         return analysis(source)
 
@@ -32,17 +32,17 @@ def once_for_twins(analysis: Analysis, source: Source) -> Result:
     groups = Sessions(source.tape, source.offsets, source.n_tied, source.n_skipped, shapes)
     n_codes = int(source.n_states.max())
     result = analysis(line_up(groups, firsts.astype(np.int64), np.arange(len(firsts) + 1), n_codes))
-    rows, owners = twin_of.astype(np.int64), None
+    rows, owners = shape_of.astype(np.int64), None
     if result.groups is not None:
         sizes = np.bincount(result.groups, minlength=len(firsts))
-        owners = np.repeat(np.arange(n_groups), sizes[twin_of])
-        shifts = offsets_of(sizes)[twin_of] - offsets_of(sizes[twin_of])[:-1]
+        owners = np.repeat(np.arange(n_groups), sizes[shape_of])
+        shifts = offsets_of(sizes)[shape_of] - offsets_of(sizes[shape_of])[:-1]
         rows = np.arange(len(owners)) + shifts[owners]
     return Result({name: values[rows] for name, values in result.columns.items()}, owners)
 
 
 @kernel
-def _spell(lineup: Lineup, shapes: Integers) -> None:
+def _pack_shapes(lineup: Lineup, shapes: Integers) -> None:
     """All that is known of a short group, as one number. Each other group gets a number of its own."""
     for group in range(len(shapes)):
         start, stop, shape = lineup.offsets[group], lineup.offsets[group + 1], -1 - group

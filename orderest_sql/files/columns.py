@@ -11,7 +11,7 @@ import polars as pl
 from orderest_sql.errors import OrderestError, unknown_name
 from orderest_sql.layout import column_named
 
-Parts = Mapping[Path, pl.LazyFrame]
+FileFrames = Mapping[Path, pl.LazyFrame]
 """The rows of each file."""
 
 HEADER_ROWS: Final = 100

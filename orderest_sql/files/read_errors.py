@@ -15,7 +15,7 @@ from orderest_sql.files.source import format_of
 
 
 @contextmanager
-def blaming(path: Path) -> Iterator[None]:
+def naming_file(path: Path) -> Iterator[None]:
     try:
         yield
     except (Exception, pl.exceptions.PanicException) as error:
@@ -33,13 +33,13 @@ def blaming(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def blaming_damage(paths: list[Path]) -> Iterator[None]:
+def naming_damaged_file(paths: list[Path]) -> Iterator[None]:
     """Parquet is scanned late, so damage shows in the caller's query. Find the file that has it."""
     try:
         yield
     except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
         for path in paths:
             if format_of(path) == "Parquet":
-                with blaming(path):
+                with naming_file(path):
                     scan_parquet([path]).sink_batches(lambda _: None)
         raise

@@ -10,9 +10,9 @@ import polars as pl
 
 from orderest_sql import progress
 from orderest_sql.errors import OrderestError
-from orderest_sql.files.columns import Parts
+from orderest_sql.files.columns import FileFrames
 from orderest_sql.files.conditions import keep_matching, parse_conditions
-from orderest_sql.files.read_errors import blaming, blaming_damage
+from orderest_sql.files.read_errors import naming_damaged_file, naming_file
 from orderest_sql.files.readers.delimited import read_delimited
 from orderest_sql.files.readers.excel import read_excel
 from orderest_sql.files.readers.json_lines import AbsentField, read_json_lines
@@ -59,7 +59,7 @@ def parsed_once(files: Files) -> Iterator[_Parsed]:
 @contextmanager
 def open_events(files: Files, layout: Layout) -> Iterator[tuple[pl.LazyFrame, Layout]]:
     """The layout's columns in stored order, with order keys parsed, and the layout that fits them."""
-    with parsed_once(files) as parsed, blaming_damage(paths := parsed.find()):
+    with parsed_once(files) as parsed, naming_damaged_file(paths := parsed.find()):
         key = frozenset(layout.columns), layout.order_by
         if key not in parsed.events:
             parsed.events[key] = _parse(paths, layout, files, parsed.scratch)
@@ -76,7 +76,7 @@ def _parse(paths: list[Path], layout: Layout, files: Files, scratch: Scratch) ->
     conditions = parse_conditions(files.where)
     names = list(dict.fromkeys([*layout.columns, *(condition.name for condition in conditions)]))
     read = _read_as_one(paths, names, layout, files) or _read_each(paths, names, files, scratch)
-    parts: Parts = {
+    parts: FileFrames = {
         path: keep_matching(frame, conditions).select(map(column_named, layout.columns))
         for path, frame in read.items()
     }
@@ -95,24 +95,24 @@ def _parse(paths: list[Path], layout: Layout, files: Files, scratch: Scratch) ->
 def open_table(files: Files) -> Iterator[pl.LazyFrame]:
     """A stored table, such as block counts, with all its columns."""
     paths = files.find()
-    with Scratch() as scratch, blaming_damage(paths):
+    with Scratch() as scratch, naming_damaged_file(paths):
         parts = {}
         for path in paths:
             reader = _TYPED_READERS.get(format_of(path))
             if reader is None:
                 raise OrderestError(f"{path} does not keep the types of counts. Use Parquet or DuckDB.")
-            with blaming(path):
+            with naming_file(path):
                 parts[path] = reader(path, None, files, scratch)
         yield stack(parts)
 
 
-def _read_as_one(paths: list[Path], names: Sequence[str], layout: Layout, files: Files) -> Parts:
+def _read_as_one(paths: list[Path], names: Sequence[str], layout: Layout, files: Files) -> FileFrames:
     """One scan of alike Parquet files, unless it has times to parse: a bad one's error names its file."""
     if len(paths) == 1 or files.table or files.time_format or set(map(format_of, paths)) != {"Parquet"}:
         return {}
     schemas = []
     for path in paths:
-        with blaming(path):
+        with naming_file(path):
             schemas.append(parquet_schema(path))
     if any(schema is None or schema != schemas[0] for schema in schemas):
         return {}
@@ -128,13 +128,13 @@ def _check_scalars(frame: pl.LazyFrame, names: Sequence[str], path: Path) -> Non
         raise OrderestError(f"{path}: {error}") from None
 
 
-def _read_each(paths: list[Path], names: Sequence[str], files: Files, scratch: Scratch) -> Parts:
+def _read_each(paths: list[Path], names: Sequence[str], files: Files, scratch: Scratch) -> FileFrames:
     if files.table is not None and not {"DuckDB", "Excel"} & set(map(format_of, paths)):
         raise OrderestError(f"Only a DuckDB database or a workbook has tables, not {paths[0]}. Drop --table.")
     parts, absences = {}, []
     for done, path in enumerate(paths):
         progress.report("Reading", done, len(paths))
-        with blaming(path):
+        with naming_file(path):
             try:
                 parts[path] = _READERS[format_of(path)](path, names, files, scratch)
             except AbsentField as absence:

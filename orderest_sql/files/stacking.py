@@ -5,11 +5,11 @@ from pathlib import Path
 import polars as pl
 
 from orderest_sql.errors import OrderestError
-from orderest_sql.files.columns import Parts
+from orderest_sql.files.columns import FileFrames
 from orderest_sql.layout import column_named, is_text
 
 
-def stack(parts: Parts) -> pl.LazyFrame:
+def stack(parts: FileFrames) -> pl.LazyFrame:
     """One file under another. Types may differ only where no value changes its meaning."""
     schemas = {path: frame.collect_schema() for path, frame in parts.items()}
     first_path, first = next(iter(schemas.items()))

@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from orderest_sql.files import Files
-from orderest_sql.layout import Columns, Gap, Layout, OrderBy
+from orderest_sql.layout import ColumnNames, Gap, Layout, OrderBy
 from orderest_sql.report import words
 from orderest_sql.report.findings import LONG, find
 from orderest_sql.report.verdict import verdict
@@ -14,9 +14,9 @@ def render(
     events: Any,
     state: str,
     *,
-    by: Columns = None,
+    by: ColumnNames = None,
     order_by: OrderBy = None,
-    session: Columns = None,
+    session: ColumnNames = None,
     gap: Gap = None,
     max_order: int = 5,
     source: str,

@@ -4,7 +4,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import orderest_sql as oe
-from orderest_sql.core import equal_groups as twins
+from orderest_sql.core import equal_groups
 
 
 @pytest.mark.parametrize("function", [oe.estimate_order, oe.order_scores, oe.key_histories, oe.order_mix])
@@ -22,5 +22,5 @@ def test_sharing_answers_between_short_groups_changes_nothing(function, monkeypa
     )
     layout = {"by": "user", "order_by": "t", "session": "visit", "max_order": 2}
     shared = function(events, "page", **layout)
-    monkeypatch.setattr(twins, "FEW_GROUPS", n)
+    monkeypatch.setattr(equal_groups, "FEW_GROUPS", n)
     assert_frame_equal(shared, function(events, "page", **layout), rel_tol=1e-12)

@@ -16,7 +16,7 @@ from orderest_sql.core.counting.steps import Step
 # The chance that a group lists any false history. Order k gets 1 / k(k + 1) of it, shared among rows by size.
 FALSE_ALARMS = 0.05
 # The alternatives: a row is a Dirichlet draw around its table, worth this many events for each of its own.
-_CONCENTRATIONS = 4.0 ** np.arange(-2, 2)
+_PRIOR_RATIOS = 4.0 ** np.arange(-2, 2)
 
 
 def bits_saved_beyond_chance(step: Step) -> tuple[Array, Reals]:
@@ -70,14 +70,14 @@ def _log_p_of_row(step: Step, table: int, row: int) -> float:
         n_column = step.column_total[step.cell_column[cell]]
         log_null += math.lgamma(n_column + 1) - math.lgamma(n_column - step.cell_count[cell] + 1)
     best = -math.inf
-    for concentration in _CONCENTRATIONS:
+    for concentration in _PRIOR_RATIOS:
         mass = concentration * n_row
         log_other = math.lgamma(mass) - math.lgamma(mass + n_row)
         for cell in range(step.row_cells[row], step.row_cells[row + 1]):
             base = mass * step.column_total[step.cell_column[cell]] / n_table
             log_other += math.lgamma(base + step.cell_count[cell]) - math.lgamma(base)
         best = max(best, log_other)
-    return log_null - best + math.log(len(_CONCENTRATIONS))
+    return log_null - best + math.log(len(_PRIOR_RATIOS))
 
 
 @kernel

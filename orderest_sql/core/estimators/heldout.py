@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orderest_sql.core.analysis import Columns
+from orderest_sql.core.analysis import Arrays
 from orderest_sql.core.arrays.jit import Codes, Indices, Reals, inlined, kernel
 from orderest_sql.core.arrays.memory import scratch
 from orderest_sql.core.counting.batch import Batch, Measure
 from orderest_sql.core.counting.steps import Step
 from orderest_sql.core.counting.windows import Windows
 
-CONCENTRATIONS = 3.0 ** np.arange(-3, 11)
+PSEUDO_EVENTS = 3.0 ** np.arange(-3, 11)
 
 
 class _Smoothing(NamedTuple):
@@ -30,7 +30,7 @@ class _Smoothing(NamedTuple):
     cell_target: Reals  # the probability that the cell was smoothed toward
 
 
-def heldout_bits(batch: Batch) -> Columns:
+def heldout_bits(batch: Batch) -> Arrays:
     uniform = np.log(np.maximum(1, batch.n_states))[:, None]
     saved = batch.measured[SAVINGS].cumsum(axis=1) / np.maximum(1, batch.n_events)[:, None]
     bits = np.maximum(0, uniform - saved) / math.log(2)
@@ -47,7 +47,7 @@ def _prepare(windows: Windows) -> list[_Smoothing]:
 
 
 def _savings(step: Step, smoothings: list[_Smoothing]) -> Reals:
-    by_state, by_concentration = np.empty(step.n_states.max(initial=0)), np.empty(len(CONCENTRATIONS))
+    by_state, by_concentration = np.empty(step.n_states.max(initial=0)), np.empty(len(PSEUDO_EVENTS))
     saved = np.empty(len(step.n_states))
     _add_savings(step, smoothings[1 - step.k % 2], smoothings[step.k % 2], by_state, by_concentration, saved)
     return saved
@@ -60,7 +60,7 @@ SAVINGS = Measure(_savings, prepare=_prepare)
 def _add_events(savings: Reals, count: float, support: float, n_others: float) -> None:
     """`support` is how many of the row's other events agree with these, over the shorter prediction."""
     for i in range(len(savings)):
-        savings[i] += count * math.log((support + CONCENTRATIONS[i]) / (n_others + CONCENTRATIONS[i]))
+        savings[i] += count * math.log((support + PSEUDO_EVENTS[i]) / (n_others + PSEUDO_EVENTS[i]))
 
 
 @inlined
@@ -73,7 +73,7 @@ def _average(savings: Reals) -> tuple[float, float]:
         # Any two events of a row predict each other, so the savings count their agreement twice.
         weight = math.exp((savings[i] - best) / 2)
         total += weight
-        log_concentration += weight * math.log(CONCENTRATIONS[i])
+        log_concentration += weight * math.log(PSEUDO_EVENTS[i])
     return best + 2 * math.log(total / len(savings)), math.exp(log_concentration / total)
 
 

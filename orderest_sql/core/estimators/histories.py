@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from orderest_sql.core.analysis import NULL, Columns, Kind, Result
+from orderest_sql.core.analysis import NULL, Arrays, Kind, Result
 from orderest_sql.core.arrays.jit import Array, Integers, kernel
 from orderest_sql.core.arrays.memory import offsets_of
 from orderest_sql.core.counting.batch import Source
@@ -57,7 +57,7 @@ class KeyHistories:
         best: Array = order[ranks < min(self.top, len(order))]
         return best
 
-    def _of_step(self, step: Step, lineup: Lineup) -> Columns:
+    def _of_step(self, step: Step, lineup: Lineup) -> Arrays:
         rows, bits = bits_saved_beyond_chance(step)
         tables = np.searchsorted(step.table_rows, rows, side="right") - 1
         groups = np.searchsorted(step.group_tables, tables.astype(np.uint32), side="right") - 1

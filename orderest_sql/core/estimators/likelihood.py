@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from orderest_sql.core.analysis import NULL, Columns
+from orderest_sql.core.analysis import NULL, Arrays
 from orderest_sql.core.arrays.jit import Array, Reals, inlined, kernel, unsigned
 from orderest_sql.core.counting.batch import Batch, Measure
 from orderest_sql.core.counting.steps import Step
@@ -19,19 +19,19 @@ from orderest_sql.core.options import Options
 _X_LOG_X = np.arange(2048.0) * np.log(np.maximum(1, np.arange(2048.0)))
 
 
-def bic_order(batch: Batch) -> Columns:
+def bic_order(batch: Batch) -> Arrays:
     return {"bic_order": _lowest(_bic(batch))}
 
 
-def aic_order(batch: Batch) -> Columns:
+def aic_order(batch: Batch) -> Arrays:
     return {"aic_order": _lowest(_aic(batch))}
 
 
-def dirichlet_order(batch: Batch) -> Columns:
+def dirichlet_order(batch: Batch) -> Arrays:
     return {"dirichlet_order": _lowest(-_log_joint(batch))}
 
 
-def likelihood_scores(batch: Batch) -> Columns:
+def likelihood_scores(batch: Batch) -> Arrays:
     from scipy.special import chdtrc
 
     gain, added = batch.measured[FIT][..., 0], batch.measured[FIT][..., 1]
@@ -50,7 +50,7 @@ def likelihood_scores(batch: Batch) -> Columns:
         "bic": _bic(batch),
         "lr": lr,
         "p_value": chdtrc(np.where(added > 0, added, np.nan), lr),
-        "log_evidence": _built_up(batch.measured[EVIDENCE], n_scored),
+        "log_evidence": _built_up(batch.measured[DIRICHLET_EVIDENCE], n_scored),
         "dirichlet_posterior": posterior,
     }
 
@@ -75,7 +75,7 @@ def _aic(batch: Batch) -> Reals:
 def _log_joint(batch: Batch) -> Reals:
     with np.errstate(divide="ignore"):
         log_prior: Reals = np.log(np.array(batch.options.prior or [1], float))
-    return _built_up(batch.measured[EVIDENCE], batch.n_scored[EVIDENCE]) + log_prior
+    return _built_up(batch.measured[DIRICHLET_EVIDENCE], batch.n_scored[DIRICHLET_EVIDENCE]) + log_prior
 
 
 def _lowest(scores: Reals) -> Array:
@@ -101,7 +101,7 @@ def _evidence(step: Step, options: Options) -> Reals:
 
 
 FIT = Measure(_fit, follows_common_sample=True)
-EVIDENCE = Measure(_evidence, follows_common_sample=True)
+DIRICHLET_EVIDENCE = Measure(_evidence, follows_common_sample=True)
 
 
 @inlined

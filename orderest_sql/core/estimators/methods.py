@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orderest_sql.core.analysis import Columns, Kind, Result
+from orderest_sql.core.analysis import Arrays, Kind, Result
 from orderest_sql.core.counting.batch import Batch, Measure, Source
 from orderest_sql.core.estimators import bayes, chi, heldout, likelihood
 from orderest_sql.core.options import Options
@@ -14,7 +14,7 @@ from orderest_sql.errors import OrderestError, unknown_name
 
 
 class Method(NamedTuple):
-    compute: Callable[[Batch], Columns]
+    compute: Callable[[Batch], Arrays]
     schema: Mapping[str, Kind]
     measures: tuple[Measure, ...] = ()
 
@@ -24,12 +24,14 @@ METHODS = {
     "bayes": Method(
         bayes.best_order,
         {"best_order": Kind.ORDER, "probability": Kind.REAL, "status": Kind.STATUS},
-        (bayes.EVIDENCE, bayes.VARIETY),
+        (bayes.LOG_LIKELIHOOD, bayes.VARIETY),
     ),
     "bic": Method(likelihood.bic_order, {"bic_order": Kind.ORDER}, (likelihood.FIT,)),
     "chi": Method(chi.chi_order, {"chi_order": Kind.ORDER, "chi_at_least": Kind.ORDER}),
     "aic": Method(likelihood.aic_order, {"aic_order": Kind.ORDER}, (likelihood.FIT,)),
-    "dirichlet": Method(likelihood.dirichlet_order, {"dirichlet_order": Kind.ORDER}, (likelihood.EVIDENCE,)),
+    "dirichlet": Method(
+        likelihood.dirichlet_order, {"dirichlet_order": Kind.ORDER}, (likelihood.DIRICHLET_EVIDENCE,)
+    ),
 }
 DEFAULT_METHODS = ("bayes", "bic", "chi")
 
@@ -40,10 +42,10 @@ SCORES = (
     Method(
         likelihood.likelihood_scores,
         {"n_scored": Kind.COUNT} | dict.fromkeys(_LIKELIHOOD_SCORES.split(), Kind.REAL),
-        (likelihood.FIT, likelihood.EVIDENCE),
+        (likelihood.FIT, likelihood.DIRICHLET_EVIDENCE),
     ),
     Method(chi.chi_scores, {"delta": Kind.REAL, "threshold": Kind.REAL}),
-    Method(bayes.posterior_scores, {"posterior": Kind.REAL}, (bayes.EVIDENCE, bayes.VARIETY)),
+    Method(bayes.posterior_scores, {"posterior": Kind.REAL}, (bayes.LOG_LIKELIHOOD, bayes.VARIETY)),
     Method(heldout.heldout_bits, {"heldout_bits": Kind.REAL}, (heldout.SAVINGS,)),
 )
 
@@ -108,7 +110,7 @@ def _joint_schema(methods: Iterable[Method]) -> dict[str, Kind]:
 
 def _compute(
     methods: Iterable[Method], source: Source, options: Options, with_status: bool = False
-) -> Columns:
+) -> Arrays:
     batch = Batch(
         source, options, [measure for method in methods for measure in method.measures], with_status
     )

@@ -22,13 +22,13 @@ UNSURE_DATE: Final = r"^(\d\d?[-/.]\d\d?[-/.]\d{2,4})\b"
 UNSURE_DATE_FORMAT: Final = r"%[dmy][-/.]%[dm][-/.]%[dyY]"
 
 
-class Spelling(NamedTuple):
+class TimeFormat(NamedTuple):
     format: str
     has_date: bool
     has_zone: bool
 
     @classmethod
-    def given(cls, format: str) -> "Spelling":
+    def given(cls, format: str) -> "TimeFormat":
         """A caller's own format. One written for Python's strptime is taken too."""
         has_date = bool(re.search(r"%[-_0]?[YyCGmbBhdejFDvscx+]", format))
         return cls(re.sub(r"[.,]%f", "%.f", format), has_date, bool(re.search(r"%[:#]*z|%\+", format)))
@@ -45,7 +45,7 @@ def date_readings(date: str) -> list[str]:
     return [_fill(date, order) for order in orders]
 
 
-def spelling_of(value: str, unsure_date_format: str = "") -> Spelling | None:
+def time_format_of(value: str, unsure_date_format: str = "") -> TimeFormat | None:
     match = _TIME.fullmatch(value)
     if not value or not match:
         return None
@@ -68,7 +68,7 @@ def spelling_of(value: str, unsure_date_format: str = "") -> Spelling | None:
         format += " %p" if match["half"] else ""
         if zone := match["zone"]:
             format += f" {zone.strip()}" if zone.endswith(("UTC", "GMT")) else " %#z"
-    return Spelling(format, bool(date), bool(match["zone"]))
+    return TimeFormat(format, bool(date), bool(match["zone"]))
 
 
 def _fill(date: str, codes: str) -> str:

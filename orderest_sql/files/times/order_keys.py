@@ -8,7 +8,7 @@ from typing import Any, Final
 import polars as pl
 
 from orderest_sql.errors import OrderestError
-from orderest_sql.files.columns import Parts
+from orderest_sql.files.columns import FileFrames
 from orderest_sql.files.scratch import Scratch
 from orderest_sql.files.source import TYPED_FORMATS, format_of
 from orderest_sql.files.times.formats import looks_like_time
@@ -29,7 +29,9 @@ def check_time_format(time_format: str | None) -> None:
         )
 
 
-def parse_key(parts: Parts, name: str, first_key: bool, time_format: str | None, scratch: Scratch) -> Parts:
+def parse_key(
+    parts: FileFrames, name: str, first_key: bool, time_format: str | None, scratch: Scratch
+) -> FileFrames:
     """Read an order key wherever it is text. A key after the first stays text if it is a label."""
     strftime = time_format if first_key and time_format and "%" in time_format else None
     text = column_named(name).cast(pl.String)
@@ -87,7 +89,7 @@ def _parse_numbers(frame: pl.LazyFrame, name: str, path: Path) -> pl.LazyFrame:
     return frame.with_columns(text.cast(pl.Int64) if whole else real)
 
 
-def _refuse_mixed_epochs(parts: Parts, name: str) -> None:
+def _refuse_mixed_epochs(parts: FileFrames, name: str) -> None:
     """An export in seconds beside one in milliseconds would sort without complaint, and wrongly."""
     numeric = {path: frame for path, frame in parts.items() if frame.collect_schema()[name].is_numeric()}
     ends = [(end, path) for path, frame in numeric.items() for end in _ends(frame, name) if end is not None]

@@ -7,14 +7,14 @@ from typing import Final
 import polars as pl
 
 from orderest_sql.errors import OrderestError
-from orderest_sql.files.columns import Parts
+from orderest_sql.files.columns import FileFrames
 from orderest_sql.files.scratch import Scratch
 from orderest_sql.files.times.formats import (
     UNSURE_DATE,
     UNSURE_DATE_FORMAT,
-    Spelling,
+    TimeFormat,
     date_readings,
-    spelling_of,
+    time_format_of,
 )
 from orderest_sql.layout import column_named
 
@@ -27,7 +27,7 @@ def bad_value(path: Path, name: str, value: object, problem: str) -> OrderestErr
 
 
 def parse_times(
-    parts: Parts, name: str, first: str, time_format: str | None, scratch: Scratch
+    parts: FileFrames, name: str, first: str, time_format: str | None, scratch: Scratch
 ) -> dict[Path, pl.LazyFrame]:
     """Read column `name` as times like its `first` value, or in `time_format`."""
     if time_format is None:
@@ -35,7 +35,7 @@ def parse_times(
     elif re.fullmatch(UNSURE_DATE_FORMAT, time_format):
         given, date_format = None, time_format  # the time of day is still read as it comes
     else:
-        given, date_format = Spelling.given(time_format), ""
+        given, date_format = TimeFormat.given(time_format), ""
     parsed = {}
     for path, frame in parts.items():
         parser = _Parser(path, name, first, given, date_format)
@@ -46,7 +46,7 @@ def parse_times(
     return parsed
 
 
-def _settle_date_order(parts: Parts, name: str) -> str:
+def _settle_date_order(parts: FileFrames, name: str) -> str:
     """The one format that reads every date such as 01/02/2025, in all the files."""
     dates: dict[str, Path] = {}
     for path, frame in parts.items():
@@ -89,11 +89,11 @@ def _first_starting(frame: pl.LazyFrame, name: str, starts: pl.Series) -> str:
 
 
 class _Parser:
-    """Reads a batch in one pass for each spelling in it, taken from the first value still unread."""
+    """Reads a batch in one pass for each format in it, taken from the first value still unread."""
 
-    def __init__(self, path: Path, name: str, first: str, given: Spelling | None, date_format: str) -> None:
+    def __init__(self, path: Path, name: str, first: str, given: TimeFormat | None, date_format: str) -> None:
         self.path, self.name, self.first, self.given, self.date_format = path, name, first, given, date_format
-        self.model = self._spelling(first)
+        self.model = self._format_of(first)
         zone = "UTC" if self.model.has_zone else None
         self.dtype = pl.Datetime("ns", zone) if self.model.has_date else pl.Time()
         self.error: OrderestError | None = None
@@ -111,11 +111,11 @@ class _Parser:
             self.error = error
         return times
 
-    def _spelling(self, value: str) -> Spelling:
-        spelling = self.given or spelling_of(value, self.date_format)
-        if spelling is None:
+    def _format_of(self, value: str) -> TimeFormat:
+        written = self.given or time_format_of(value, self.date_format)
+        if written is None:
             raise self._unreadable(value)
-        return spelling
+        return written
 
     def _unreadable(self, value: str) -> OrderestError:
         if self.given:
@@ -126,35 +126,35 @@ class _Parser:
 
     def _read_like_first(self, text: pl.Series) -> pl.Series:
         value = text[0]
-        spelling = self._spelling(value)
-        if (spelling.has_date, spelling.has_zone) != (self.model.has_date, self.model.has_zone):
-            lacking = "time zone" if spelling.has_date == self.model.has_date else "date"
+        written = self._format_of(value)
+        if (written.has_date, written.has_zone) != (self.model.has_date, self.model.has_zone):
+            lacking = "time zone" if written.has_date == self.model.has_date else "date"
             problem = f"beside {self.first!r}, and only one of them has a {lacking}. Give all or none one."
             raise bad_value(self.path, self.name, value, problem)
         written = text
         if "," in value:
             text = text.str.replace(r"(:\d\d:\d\d),(\d)", "${1}.${2}")
         try:
-            times = self._read(text, spelling)
+            times = self._read(text, written)
         except pl.exceptions.PolarsError as error:
             raise self._unreadable(value) from error
         if times[0] is None:
             raise self._unreadable(value)
-        if not spelling.has_date:
+        if not written.has_date:
             return times
         outside = ~times.dt.year().is_between(*_YEARS)
         if outside.any():
             problem = f"which is outside the years {_YEARS[0]} to {_YEARS[1]}. Mend or empty it."
             raise bad_value(self.path, self.name, written.filter(outside)[0], problem)
         if text.str.contains(r"\.\d{7}").any():
-            return self._read(text, spelling, exact=True)
+            return self._read(text, written, exact=True)
         return times.dt.cast_time_unit("ns")
 
-    def _read(self, text: pl.Series, spelling: Spelling, exact: bool = False) -> pl.Series:
-        if not spelling.has_date:
-            return text.str.to_time(spelling.format, strict=False)
+    def _read(self, text: pl.Series, written: TimeFormat, exact: bool = False) -> pl.Series:
+        if not written.has_date:
+            return text.str.to_time(written.format, strict=False)
         # Microseconds come first, because a year out of range wraps around silently in nanoseconds.
-        zone = "UTC" if spelling.has_zone else None
+        zone = "UTC" if written.has_zone else None
         return text.str.to_datetime(
-            spelling.format, time_unit="ns" if exact else "us", time_zone=zone, strict=False, cache=False
+            written.format, time_unit="ns" if exact else "us", time_zone=zone, strict=False, cache=False
         )

@@ -6,7 +6,7 @@ import pytest
 
 import orderest_sql as oe
 from benchmarks import families
-from orderest_sql.core.estimators.heldout import CONCENTRATIONS
+from orderest_sql.core.estimators.heldout import PSEUDO_EVENTS
 from tests import messy, naive
 
 USERS = {"state": "page", "by": "user", "order_by": "t"}
@@ -37,12 +37,12 @@ def leave_one_out(group, max_order):
         savings = sum(
             count
             * np.log(
-                ((count - 1) / targets[block] + CONCENTRATIONS) / (totals[block[:-1]] - 1 + CONCENTRATIONS)
+                ((count - 1) / targets[block] + PSEUDO_EVENTS) / (totals[block[:-1]] - 1 + PSEUDO_EVENTS)
             )
             for block, count in blocks.items()
         )
         weights = np.exp(savings / 2)
-        concentration = np.exp(np.average(np.log(CONCENTRATIONS), weights=weights))
+        concentration = np.exp(np.average(np.log(PSEUDO_EVENTS), weights=weights))
         nats -= 2 * math.log(weights.mean()) / n
         bits.append(max(0, nats) / math.log(2))
     return bits

@@ -2,21 +2,21 @@
 
 import numpy as np
 
-from orderest_sql.core.analysis import NULL, Columns
+from orderest_sql.core.analysis import NULL, Arrays
 from orderest_sql.core.counting.batch import Batch
 from orderest_sql.core.counting.runs import Lineup
-from orderest_sql.core.estimators.bayes.evidence import EVIDENCE
+from orderest_sql.core.estimators.bayes.evidence import LOG_LIKELIHOOD
 from orderest_sql.core.estimators.bayes.posterior import VARIETY, log_likelihoods, posterior
 from orderest_sql.core.estimators.bayes.status import status
 
-__all__ = ["EVIDENCE", "VARIETY", "best_order", "log_likelihoods", "posterior_scores"]
+__all__ = ["LOG_LIKELIHOOD", "VARIETY", "best_order", "log_likelihoods", "posterior_scores"]
 
 
-def posterior_scores(batch: Batch) -> Columns:
+def posterior_scores(batch: Batch) -> Arrays:
     return {"posterior": posterior(batch).T}
 
 
-def best_order(batch: Batch) -> Columns:
+def best_order(batch: Batch) -> Arrays:
     by_order = posterior(batch)
     probability = by_order.max(axis=0)
     order = np.where(np.isnan(probability), NULL, by_order.argmax(axis=0))

@@ -98,4 +98,4 @@ def _log_likelihood(step: Step, prepared: tuple[Factors, Ladder]) -> Reals:
     return likelihood
 
 
-EVIDENCE = Measure(_log_likelihood, prepare=_prepare)
+LOG_LIKELIHOOD = Measure(_log_likelihood, prepare=_prepare)

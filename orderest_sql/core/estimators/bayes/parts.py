@@ -11,10 +11,10 @@ from orderest_sql.core.counting.steps import steps
 from orderest_sql.core.counting.windows import Spans, Windows, windows_of
 from orderest_sql.core.estimators.bayes.rows import row_evidence
 
-Parts = Callable[[Lineup, Integers], Spans]
+PartFinder = Callable[[Lineup, Integers], Spans]
 
 
-def part_evidence(lineup: Lineup, groups: Integers, orders: Integers, parts_of: Parts) -> Reals:
+def part_evidence(lineup: Lineup, groups: Integers, orders: Integers, parts_of: PartFinder) -> Reals:
     """For each of `groups`, the log Bayes factor for "the part adds to a context of the group's order"."""
     evidence = np.empty(len(groups))
     for order in np.unique(orders[groups]).tolist():

@@ -5,7 +5,7 @@ import numpy as np
 from orderest_sql.core.arrays.jit import Reals
 from orderest_sql.core.counting.batch import Batch, Measure
 from orderest_sql.core.counting.steps import Step
-from orderest_sql.core.estimators.bayes.evidence import EVIDENCE
+from orderest_sql.core.estimators.bayes.evidence import LOG_LIKELIHOOD
 from orderest_sql.core.options import Options
 
 # The prior, as what each lag costs in log odds. Weak data often favour too high an order, though never by
@@ -31,16 +31,16 @@ VARIETY = Measure(_variety)
 
 def log_likelihoods(batch: Batch) -> Reals:
     """Each order's log-likelihood against order 0, as [group, k]. NaN where sample k is empty."""
-    return np.where(batch.n_scored[EVIDENCE] > 0, batch.measured[EVIDENCE], np.nan)
+    return np.where(batch.n_scored[LOG_LIKELIHOOD] > 0, batch.measured[LOG_LIKELIHOOD], np.nan)
 
 
 def posterior(batch: Batch) -> Reals:
     """As [k, group]. An order that no run is long enough to test keeps its share: it is not ruled out."""
-    n_transitions, k = batch.n_scored[EVIDENCE][:, 1], np.arange(batch.options.max_order + 1)[:, None]
+    n_transitions, k = batch.n_scored[LOG_LIKELIHOOD][:, 1], np.arange(batch.options.max_order + 1)[:, None]
     per_lag = short_group_cost(n_transitions)
     first = per_lag + UNVARIED_COST * batch.measured[VARIETY][:, 0, 1]
     cost = (k > 0) * first + np.maximum(0, k - 1) * np.minimum(per_lag, MOST_LATER_COST)
-    return np.where(n_transitions > 0, even_posterior(batch.measured[EVIDENCE].T - cost), np.nan)
+    return np.where(n_transitions > 0, even_posterior(batch.measured[LOG_LIKELIHOOD].T - cost), np.nan)
 
 
 def short_group_cost(n_transitions: Reals) -> Reals:

@@ -13,10 +13,10 @@ from orderest_sql.core.arrays.jit import Integers, Reals, inlined, kernel, unsig
 from orderest_sql.core.counting.steps import Step
 
 # How closely rows follow the shorter context's row, in events.
-CONCENTRATIONS = np.array([3.0, 10.0, 50.0, 2000.0])
+ROW_PRIORS = np.array([3.0, 10.0, 50.0, 2000.0])
 
 _SHORT = 24  # a rising product of more terms is left to lgamma
-_LOG_RISING = np.log1p(np.maximum(0, np.arange(-1, 256.0))[:, None] / CONCENTRATIONS).cumsum(axis=0)
+_LOG_RISING = np.log1p(np.maximum(0, np.arange(-1, 256.0))[:, None] / ROW_PRIORS).cumsum(axis=0)
 
 
 class RowEvidence(NamedTuple):
@@ -26,8 +26,8 @@ class RowEvidence(NamedTuple):
 
 
 def row_evidence(step: Step, groups: Integers) -> RowEvidence:
-    evidence = RowEvidence(np.zeros((len(CONCENTRATIONS), len(groups))), *np.zeros((2, len(groups))))
-    product, effective, factor = np.ones((3, len(CONCENTRATIONS)))
+    evidence = RowEvidence(np.zeros((len(ROW_PRIORS), len(groups))), *np.zeros((2, len(groups))))
+    product, effective, factor = np.ones((3, len(ROW_PRIORS)))
     _add_evidence(step, groups, product, effective, factor, evidence)
     return evidence
 
@@ -42,20 +42,20 @@ def _log_rising(count: float, base: float) -> float:
 def _add_cell(count: float, share: float, product: Reals, factor: Reals) -> None:
     """Each repeat of a state in a row is likelier than its share of the table, the more so if it is rare."""
     if count > _SHORT:
-        for i in range(len(CONCENTRATIONS)):
-            factor[i] += _log_rising(count, CONCENTRATIONS[i] * share)
+        for i in range(len(ROW_PRIORS)):
+            factor[i] += _log_rising(count, ROW_PRIORS[i] * share)
         return
     for repeat in range(1, int(count)):
         boost = repeat / share
-        for i in range(len(CONCENTRATIONS)):
-            product[i] *= 1 + boost * (1 / CONCENTRATIONS[i])
+        for i in range(len(ROW_PRIORS)):
+            product[i] *= 1 + boost * (1 / ROW_PRIORS[i])
         if product[0] > 1e250:
             _flush(product, factor)
 
 
 @inlined
 def _flush(product: Reals, factor: Reals) -> None:
-    for i in range(len(CONCENTRATIONS)):
+    for i in range(len(ROW_PRIORS)):
         factor[i] += math.log(product[i])
         product[i] = 1.0
 
@@ -68,12 +68,12 @@ def _score_table(step: Step, table: int, product: Reals, effective: Reals, facto
         n_lone += step.column_total[column] == 1
     # A state's share leaves out the event that is repeated, so states seen once have none.
     share_of_one = (total - n_lone) / (total * (total - 1))
-    for i in range(len(CONCENTRATIONS)):
+    for i in range(len(ROW_PRIORS)):
         effective[i] = factor[i] = 0.0
     for row in range(step.table_rows[table], step.table_rows[table + 1]):
         size = step.row_total[row]
-        for i in range(len(CONCENTRATIONS)):
-            c = CONCENTRATIONS[i]
+        for i in range(len(ROW_PRIORS)):
+            c = ROW_PRIORS[i]
             effective[i] += size * (1 + c) / (size + c)
             factor[i] -= _LOG_RISING[unsigned(size), i] if size < len(_LOG_RISING) else _log_rising(size, c)
         for cell in range(step.row_cells[row], step.row_cells[row + 1]):
@@ -83,7 +83,7 @@ def _score_table(step: Step, table: int, product: Reals, effective: Reals, facto
     _flush(product, factor)
     # Laplace's correction for taking the shares from these same events, which unlike rows pin down less.
     # A state seen once counts twice, since nothing has been left out for it.
-    for i in range(len(CONCENTRATIONS)):
+    for i in range(len(ROW_PRIORS)):
         precision = math.sqrt(effective[i] / total)
         factor[i] += (stop_column - first_column - 1 + n_lone) * (precision - 1 - math.log(precision))
 
@@ -102,7 +102,7 @@ def _add_evidence(
                 out.n_settled[at] += total - 1
             elif max(n_rows, n_columns) < total:
                 _score_table(step, table, product, effective, factor)
-                for i in range(len(CONCENTRATIONS)):
+                for i in range(len(ROW_PRIORS)):
                     out.all_tables[i, at] += factor[i]
                 best, all_weights = max(best, factor[0] + 2 * math.log(total)), all_weights + total**2
         if all_weights:

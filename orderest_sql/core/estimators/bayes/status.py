@@ -6,7 +6,7 @@ from orderest_sql.core.analysis import NULL, STATUSES
 from orderest_sql.core.arrays.jit import Array, Integers, Reals
 from orderest_sql.core.counting.batch import Batch
 from orderest_sql.core.counting.runs import Lineup
-from orderest_sql.core.estimators.bayes.evidence import EVIDENCE
+from orderest_sql.core.estimators.bayes.evidence import LOG_LIKELIHOOD
 from orderest_sql.core.estimators.bayes.excerpt import excerpt, is_huge
 from orderest_sql.core.estimators.bayes.posterior import VARIETY, short_group_cost
 from orderest_sql.core.estimators.bayes.unlike_parts import is_mixed
@@ -18,10 +18,10 @@ ENOUGH_VARIED = 8  # events outside the commonest state
 
 def status(batch: Batch, lineup: Lineup, order: Integers, probability: Reals) -> Array:
     """Places in STATUSES."""
-    checked, log_likelihoods = lineup, batch.measured[EVIDENCE]
+    checked, log_likelihoods = lineup, batch.measured[LOG_LIKELIHOOD]
     tied, at_max_order = 2 * lineup.n_tied > lineup.n_events, order == batch.options.max_order
     # The prior leans to order 0 in a short group. The events, and not that lean, must be what is sure.
-    lean = np.where(order == 0, np.exp(short_group_cost(batch.n_scored[EVIDENCE][:, 1])), 1)
+    lean = np.where(order == 0, np.exp(short_group_cost(batch.n_scored[LOG_LIKELIHOOD][:, 1])), 1)
     sure = probability * (1 - SURE) >= (1 - probability) * SURE * lean
     ok = sure & (batch.measured[VARIETY][:, 0, 0] >= ENOUGH_VARIED)
     # Doubt needs no second opinion, so only memory that would be vouched for is checked.
@@ -29,7 +29,7 @@ def status(batch: Batch, lineup: Lineup, order: Integers, probability: Reals) ->
     if is_huge(lineup) and claimed[0] > 0:
         # Memory too faint to show in the excerpt has not been checked, so it is not vouched for.
         checked = excerpt(lineup)
-        log_likelihoods = Batch(checked, Options(int(claimed[0])), [EVIDENCE]).measured[EVIDENCE]
+        log_likelihoods = Batch(checked, Options(int(claimed[0])), [LOG_LIKELIHOOD]).measured[LOG_LIKELIHOOD]
         claimed = log_likelihoods.argmax(axis=1)
         ok &= claimed == order
     applies = {

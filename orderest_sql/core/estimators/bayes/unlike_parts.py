@@ -16,8 +16,14 @@ import numpy as np
 from orderest_sql.core.arrays.jit import Array, Integers, Reals
 from orderest_sql.core.counting.batch import Batch
 from orderest_sql.core.counting.runs import Lineup
-from orderest_sql.core.estimators.bayes.evidence import EVIDENCE
-from orderest_sql.core.estimators.bayes.parts import Parts, count_sessions, part_evidence, periods, sessions
+from orderest_sql.core.estimators.bayes.evidence import LOG_LIKELIHOOD
+from orderest_sql.core.estimators.bayes.parts import (
+    PartFinder,
+    count_sessions,
+    part_evidence,
+    periods,
+    sessions,
+)
 from orderest_sql.core.estimators.bayes.shuffle import shuffled_sessions
 from orderest_sql.core.options import Options
 
@@ -37,7 +43,7 @@ def is_mixed(lineup: Lineup, order: Integers, log_likelihoods: Reals) -> Array:
     rival[groups] = np.where(lower, log_likelihoods[groups], -np.inf).argmax(axis=1)
     at_stake = _gain(log_likelihoods, order, rival)
 
-    def check(chosen: Array, parts: Parts, share: float) -> None:
+    def check(chosen: Array, parts: PartFinder, share: float) -> None:
         groups = np.flatnonzero(chosen & ~mixed)
         mixed[groups] = part_evidence(lineup, groups, rival, parts) > share * at_stake[groups]
 
@@ -50,8 +56,8 @@ def is_mixed(lineup: Lineup, order: Integers, log_likelihoods: Reals) -> Array:
     groups = np.flatnonzero(pooled & ~mixed)
     if len(groups):
         shuffled = shuffled_sessions(lineup, groups, rival[groups])
-        batch = Batch(shuffled, Options(int(order[groups].max())), [EVIDENCE])
-        left = _gain(batch.measured[EVIDENCE], order[groups], rival[groups])
+        batch = Batch(shuffled, Options(int(order[groups].max())), [LOG_LIKELIHOOD])
+        left = _gain(batch.measured[LOG_LIKELIHOOD], order[groups], rival[groups])
         mixed[groups] = (left > 0) & (_deviations(at_stake[groups]) - _deviations(left) < BEYOND_SHUFFLE)
     return mixed
 

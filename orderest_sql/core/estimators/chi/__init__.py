@@ -9,7 +9,7 @@ be quadratic. From a table of counts they are read off. Either way, `forest` tur
 
 import numpy as np
 
-from orderest_sql.core.analysis import NULL, Columns
+from orderest_sql.core.analysis import NULL, Arrays
 from orderest_sql.core.arrays.jit import Array, Integers, Reals
 from orderest_sql.core.counting.batch import Batch
 from orderest_sql.core.counting.runs import Lineup
@@ -21,12 +21,12 @@ from orderest_sql.core.estimators.chi.sieve import frequent_blocks
 ROUNDING = 1e-12
 
 
-def chi_order(batch: Batch) -> Columns:
+def chi_order(batch: Batch) -> Arrays:
     at_least, _, is_settled = _chi(batch)
     return {"chi_order": np.where(is_settled, at_least, NULL), "chi_at_least": at_least}
 
 
-def chi_scores(batch: Batch) -> Columns:
+def chi_scores(batch: Batch) -> Arrays:
     _, delta, is_settled = _chi(batch)
     threshold = np.where(batch.n_events > 1, _threshold(batch), np.nan)
     return {

@@ -39,9 +39,9 @@ class Remains(NamedTuple):
         return Remains._make(heads(self, sizes))
 
 
-# Columns of the node table. Counts are of the second half; MATCHED is the longest context also in the first.
+# Arrays of the node table. Counts are of the second half; MATCHED is the longest context also in the first.
 _LENGTH, _LINK, _LAST_EDGE, _COUNT, _FOLLOWED, _MATCHED = range(6)
-# Columns of the edge table. An edge is chained to the others of its node, and of its hash bucket.
+# Arrays of the edge table. An edge is chained to the others of its node, and of its hash bucket.
 _SOURCE, _SYMBOL, _TARGET, _SIBLING, _CHAIN = range(5)
 
 

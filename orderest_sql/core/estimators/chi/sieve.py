@@ -19,7 +19,7 @@ PATIENCE = 20
 SHRINKAGE = 32
 
 
-class _Tally(NamedTuple):
+class _StateCounts(NamedTuple):
     """One group's counts, by candidate block and by context."""
 
     first: Indices
@@ -33,7 +33,7 @@ def frequent_blocks(lineup: Lineup, least_count: Integers) -> Forest:
     n_groups, longest = len(least_count), int(lineup.n_events.max(initial=0))
     blocks = Forest.empty(int(np.minimum(lineup.n_states, lineup.n_events // least_count).sum()))
     remains = Remains.empty(scratch(len(lineup.tape) + 1, np.int32), n_groups, len(blocks.group))
-    tally = _tally(int(lineup.n_states.max(initial=0)))
+    tally = _state_counts(int(lineup.n_states.max(initial=0)))
     remains = remains.head(*_frequent_states(lineup, least_count, tally, remains, blocks))
     levels, n_earlier, length = [blocks.head(len(remains.letter))], 0, len(lineup.tape)
 
@@ -49,7 +49,9 @@ def frequent_blocks(lineup: Lineup, least_count: Integers) -> Forest:
         most = np.minimum(candidates, np.diff(remains.halves)[1::2] // least_count[remains.group])
         blocks = Forest.empty(int(most.sum()))
         sifted = Remains.empty(remains.tape, len(remains.group), len(blocks.group))
-        remains = sifted.head(*_sift(remains, least_count, _tally(int(candidates.max())), sifted, blocks))
+        remains = sifted.head(
+            *_sift(remains, least_count, _state_counts(int(candidates.max())), sifted, blocks)
+        )
         blocks = blocks.head(len(remains.letter))
         blocks.order[:] = order
         blocks.parent[:] += n_earlier
@@ -58,8 +60,8 @@ def frequent_blocks(lineup: Lineup, least_count: Integers) -> Forest:
     return Forest._make(map(np.concatenate, zip(*levels, strict=True)))
 
 
-def _tally(size: int) -> _Tally:
-    return _Tally._make([*(np.zeros(size, np.uint32) for _ in range(3)), np.empty(size, np.int32)])
+def _state_counts(size: int) -> _StateCounts:
+    return _StateCounts._make([*(np.zeros(size, np.uint32) for _ in range(3)), np.empty(size, np.int32)])
 
 
 @inlined
@@ -85,7 +87,7 @@ def _append(tape: Codes, size: int, entry: int, previous: int) -> int:
 
 @kernel
 def _frequent_states(
-    lineup: Lineup, least_count: Integers, tally: _Tally, out: Remains, blocks: Forest
+    lineup: Lineup, least_count: Integers, tally: _StateCounts, out: Remains, blocks: Forest
 ) -> tuple[int, int]:
     tape, size, n_live, n_blocks = lineup.tape, 0, 0, 0
     for group in range(len(least_count)):
@@ -129,7 +131,7 @@ def _frequent_states(
 
 @kernel
 def _sift(
-    old: Remains, least_count: Integers, tally: _Tally, out: Remains, blocks: Forest
+    old: Remains, least_count: Integers, tally: _StateCounts, out: Remains, blocks: Forest
 ) -> tuple[int, int]:
     """One round, in place. A candidate is a frequent block, as context, and then a frequent state."""
     tape, size, n_live, n_blocks = old.tape, 0, 0, 0

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from orderest_sql.core.analysis import Analysis, Columns, Kind
+from orderest_sql.core.analysis import Analysis, Arrays, Kind
 from orderest_sql.core.arrays.jit import Integers
 from orderest_sql.core.estimators.order_mix.bounds import exact_lower_bounds, lower_bounds, upper_bounds
 from orderest_sql.core.estimators.order_mix.fit import likeliest_shares
@@ -36,7 +36,7 @@ class OrderMix:
     def schema(self) -> Mapping[str, Kind]:
         return {"k": Kind.ORDER, "share": Kind.REAL, "share_low": Kind.REAL, "share_high": Kind.REAL}
 
-    def summarise(self, columns: Columns, n_groups: Integers) -> Columns:
+    def summarise(self, columns: Arrays, n_groups: Integers) -> Arrays:
         """From the distinct rows of `per_group`, sorted, and how many groups gave each."""
         k = np.arange(self.options.max_order + 1)
         if not len(n_groups):

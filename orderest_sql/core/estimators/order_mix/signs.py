@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orderest_sql.core.analysis import Columns, Kind, Result
+from orderest_sql.core.analysis import Arrays, Kind, Result
 from orderest_sql.core.arrays.jit import Array, Integers, Reals
 from orderest_sql.core.counting.batch import Batch, Source
 from orderest_sql.core.counting.transitions import without_lone_events
@@ -36,7 +36,7 @@ class SignsOfMemory:
         return dict.fromkeys(("k", "shown", "profile", "suggestive", "level", "agreement"), Kind.COUNT)
 
     def __call__(self, source: Source) -> Result:
-        batch = Batch(without_lone_events(source), self.options, [bayes.EVIDENCE, AGREEMENT])
+        batch = Batch(without_lone_events(source), self.options, [bayes.LOG_LIKELIHOOD, AGREEMENT])
         return signs(bayes.log_likelihoods(batch), batch.measured[AGREEMENT], batch.n_scored[AGREEMENT])
 
 
@@ -54,12 +54,12 @@ class Tally(NamedTuple):
     agreement: Reals  # in standard deviations
 
     @classmethod
-    def of(cls, columns: Columns, n_groups: Integers, max_order: int) -> "Tally":
+    def of(cls, columns: Arrays, n_groups: Integers, max_order: int) -> "Tally":
         weight = n_groups.astype(np.float64)
         n_shown = np.bincount(columns["shown"], weight * (columns["k"] == 0), max_order + 1)[::-1].cumsum()[
             ::-1
         ]
-        fields: Columns = columns | {"agreement": columns["agreement"] / _STEPS_PER_SIGMA}
+        fields: Arrays = columns | {"agreement": columns["agreement"] / _STEPS_PER_SIGMA}
         return cls(n_shown[0], n_shown, weight, **fields)
 
     def likelihoods(self) -> tuple[Reals, Reals]:
