@@ -15,7 +15,12 @@ if TYPE_CHECKING:
 
 
 def markov_order(
-    state: str, *, order_by: OrderBy = None, session: ColumnNames = None, gap: Gap = None, max_order: int = 5
+    state: str,
+    *,
+    order_by: OrderBy = None,
+    session: ColumnNames = None,
+    gap: Gap = None,
+    max_order: int = Options.max_order,
 ) -> pl.Expr:
     """The group's `best_order`, for `agg`, `select` or `over`. Arguments are as in `estimate_order`."""
     analysis = Estimate(Options(max_order), ("bayes",), only="best_order")
@@ -28,9 +33,9 @@ def bic_order(
     order_by: OrderBy = None,
     session: ColumnNames = None,
     gap: Gap = None,
-    max_order: int = 5,
-    common_sample: bool = False,
-    parameters: Literal["full", "observed"] = "full",
+    max_order: int = Options.max_order,
+    common_sample: bool = Options.common_sample,
+    parameters: Literal["full", "observed"] = Options.parameters,
 ) -> pl.Expr:
     """The order with the least BIC, as an expression."""
     analysis = Estimate(Options(max_order, common_sample, parameters), ("bic",), only="bic_order")
@@ -43,8 +48,8 @@ def chi_order(
     order_by: OrderBy = None,
     session: ColumnNames = None,
     gap: Gap = None,
-    max_order: int = 5,
-    gamma: float = 0.6,
+    max_order: int = Options.max_order,
+    gamma: float = Options.gamma,
     beta: float | None = None,
 ) -> pl.Expr:
     """Morvai and Weiss's χ_n, as an expression. `max_order` is accepted, but does not cap it."""
@@ -58,7 +63,7 @@ def markov_estimate(
     order_by: OrderBy = None,
     session: ColumnNames = None,
     gap: Gap = None,
-    max_order: int = 5,
+    max_order: int = Options.max_order,
     **options: Unpack[OptionArguments],
 ) -> pl.Expr:
     """A struct of `estimate_order`'s default columns. Unnest it on the frame: `struct.unnest` reruns it."""
@@ -72,7 +77,7 @@ def markov_scores(
     order_by: OrderBy = None,
     session: ColumnNames = None,
     gap: Gap = None,
-    max_order: int = 5,
+    max_order: int = Options.max_order,
     **options: Unpack[OptionArguments],
 ) -> pl.Expr:
     """A list of structs: the group's rows of `order_scores`."""

@@ -22,7 +22,7 @@ def estimate_order(
     session: ColumnNames = None,
     gap: Gap = None,
     methods: str | Sequence[str] = DEFAULT_METHODS,
-    max_order: int = 5,
+    max_order: int = Options.max_order,
     **options: Unpack[OptionArguments],
 ) -> Any:
     """Estimate how many past steps the next one depends on, for every group.
@@ -57,7 +57,7 @@ def order_scores(
     order_by: OrderBy = None,
     session: ColumnNames = None,
     gap: Gap = None,
-    max_order: int = 5,
+    max_order: int = Options.max_order,
     **options: Unpack[OptionArguments],
 ) -> Any:
     """The evidence behind `estimate_order`, whose arguments it takes: a row for each group and order `k`."""
@@ -74,7 +74,7 @@ def key_histories(
     order_by: OrderBy = None,
     session: ColumnNames = None,
     gap: Gap = None,
-    max_order: int = 5,
+    max_order: int = Options.max_order,
     top: int = 10,
 ) -> Any:
     """Each group's `top` contexts after which the next state differs from what a shorter context predicts.
@@ -95,7 +95,7 @@ def order_mix(
     order_by: OrderBy = None,
     session: ColumnNames = None,
     gap: Gap = None,
-    max_order: int = 5,
+    max_order: int = Options.max_order,
 ) -> Any:
     """The share of groups that has each order `k`, with an interval. Arguments are as in `estimate_order`."""
     mix = OrderMix(Options(max_order))
@@ -116,7 +116,7 @@ def block_counts(
     order_by: OrderBy = None,
     session: ColumnNames = None,
     gap: Gap = None,
-    max_order: int = 5,
+    max_order: int = Options.max_order,
     halves: bool = False,
 ) -> Any:
     """How often each `context` of `k` states, oldest first, is followed by each `state`.
@@ -138,7 +138,7 @@ def conditional_frequencies(
     order_by: OrderBy = None,
     session: ColumnNames = None,
     gap: Gap = None,
-    max_order: int = 5,
+    max_order: int = Options.max_order,
 ) -> Any:
     """`block_counts`, with each context's total `context_count` and each block's `frequency` within it."""
     max_order = Options(max_order).max_order

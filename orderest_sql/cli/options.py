@@ -11,6 +11,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from orderest_sql import ROW_ORDER, Files, OrderestError
+from orderest_sql.core.options import Options
 from orderest_sql.layout import Layout
 
 Output = Annotated[
@@ -41,7 +42,9 @@ class Events:
     gap: Annotated[
         str | None, Option(metavar="PAUSE", help="Cut the sequence after a longer pause, such as 30m.")
     ] = None
-    max_order: Annotated[int, Option(metavar="N", help="The highest order tried, up to 32.")] = 5
+    max_order: Annotated[int, Option(metavar="N", help="The highest order tried, up to 32.")] = (
+        Options.max_order
+    )
     where: Annotated[
         list[str] | None,
         Option(metavar="CONDITION", help="Keep rows with column=value or column!=value. Repeat for more."),
@@ -103,12 +106,16 @@ class Estimators:
     ] = False
     parameters: Annotated[
         str, Option(metavar="full|observed", help="Which parameters BIC and AIC charge for.")
-    ] = "full"
-    alpha: Annotated[float, Option(metavar="X", help="The concentration of the Dirichlet prior.")] = 1.0
+    ] = Options.parameters
+    alpha: Annotated[float, Option(metavar="X", help="The concentration of the Dirichlet prior.")] = (
+        Options.alpha
+    )
     prior: Annotated[
         list[float] | None, Option(metavar="X", help="A prior weight. Repeat for orders 0 to --max-order.")
     ] = None
-    gamma: Annotated[float, Option(metavar="X", help="How rare a block chi may still look at.")] = 0.6
+    gamma: Annotated[float, Option(metavar="X", help="How rare a block chi may still look at.")] = (
+        Options.gamma
+    )
     beta: Annotated[
         float | None, Option(metavar="X", help="How fast chi's threshold falls. Follows --gamma by default.")
     ] = None

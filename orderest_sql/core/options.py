@@ -27,6 +27,8 @@ class OptionArguments(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Options:
+    """The one list of options. Every interface takes its defaults from here, as `Options.max_order`."""
+
     max_order: int = 5
     common_sample: bool = False
     parameters: Literal["full", "observed"] = "full"

@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from orderest_sql.core.options import Options
 from orderest_sql.files import Files
 from orderest_sql.layout import ColumnNames, Gap, Layout, OrderBy
 from orderest_sql.report import words
@@ -18,7 +19,7 @@ def render(
     order_by: OrderBy = None,
     session: ColumnNames = None,
     gap: Gap = None,
-    max_order: int = 5,
+    max_order: int = Options.max_order,
     source: str,
 ) -> str:
     """The page for these events, which `source` names. The other arguments are those of `estimate_order`."""
