@@ -23,7 +23,7 @@ UNSURE_DATE_FORMAT: Final = r"%[dmy][-/.]%[dm][-/.]%[dyY]"
 
 
 class TimeFormat(NamedTuple):
-    format: str
+    pattern: str
     has_date: bool
     has_zone: bool
 

@@ -112,49 +112,49 @@ class _Parser:
         return times
 
     def _format_of(self, value: str) -> TimeFormat:
-        written = self.given or time_format_of(value, self.date_format)
-        if written is None:
+        format = self.given or time_format_of(value, self.date_format)
+        if format is None:
             raise self._unreadable(value)
-        return written
+        return format
 
     def _unreadable(self, value: str) -> OrderestError:
         if self.given:
-            problem = f"which does not fit the time format {self.given.format!r}. Mend one or the other."
+            problem = f"which does not fit the time format {self.given.pattern!r}. Mend one or the other."
         else:
             problem = f"which is not a known kind of time. Mend or empty it, or pass {TIME_FORMAT}."
         return bad_value(self.path, self.name, value, problem)
 
     def _read_like_first(self, text: pl.Series) -> pl.Series:
         value = text[0]
-        written = self._format_of(value)
-        if (written.has_date, written.has_zone) != (self.model.has_date, self.model.has_zone):
-            lacking = "time zone" if written.has_date == self.model.has_date else "date"
+        format = self._format_of(value)
+        if (format.has_date, format.has_zone) != (self.model.has_date, self.model.has_zone):
+            lacking = "time zone" if format.has_date == self.model.has_date else "date"
             problem = f"beside {self.first!r}, and only one of them has a {lacking}. Give all or none one."
             raise bad_value(self.path, self.name, value, problem)
         written = text
         if "," in value:
             text = text.str.replace(r"(:\d\d:\d\d),(\d)", "${1}.${2}")
         try:
-            times = self._read(text, written)
+            times = self._read(text, format)
         except pl.exceptions.PolarsError as error:
             raise self._unreadable(value) from error
         if times[0] is None:
             raise self._unreadable(value)
-        if not written.has_date:
+        if not format.has_date:
             return times
         outside = ~times.dt.year().is_between(*_YEARS)
         if outside.any():
             problem = f"which is outside the years {_YEARS[0]} to {_YEARS[1]}. Mend or empty it."
             raise bad_value(self.path, self.name, written.filter(outside)[0], problem)
         if text.str.contains(r"\.\d{7}").any():
-            return self._read(text, written, exact=True)
+            return self._read(text, format, exact=True)
         return times.dt.cast_time_unit("ns")
 
-    def _read(self, text: pl.Series, written: TimeFormat, exact: bool = False) -> pl.Series:
-        if not written.has_date:
-            return text.str.to_time(written.format, strict=False)
+    def _read(self, text: pl.Series, format: TimeFormat, exact: bool = False) -> pl.Series:
+        if not format.has_date:
+            return text.str.to_time(format.pattern, strict=False)
         # Microseconds come first, because a year out of range wraps around silently in nanoseconds.
-        zone = "UTC" if written.has_zone else None
+        zone = "UTC" if format.has_zone else None
         return text.str.to_datetime(
-            written.format, time_unit="ns" if exact else "us", time_zone=zone, strict=False, cache=False
+            format.pattern, time_unit="ns" if exact else "us", time_zone=zone, strict=False, cache=False
         )
