@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
@@ -10,6 +11,8 @@ from llvmlite import ir
 from numba.core import cgutils, event
 from numba.extending import intrinsic
 from numpy.typing import NDArray
+
+from orderest_sql.core.arrays.cache import KernelCache
 
 Array: TypeAlias = NDArray[Any]
 Codes: TypeAlias = NDArray[np.int32]
@@ -30,17 +33,15 @@ _HELPER_FLAGS = _FLAGS | {"no_cpython_wrapper": True, "forceinline": True, "_nrt
 
 def kernel(function: Function) -> Function:
     """Compile on first use, and cache. Kernels are serial: Numba's own threads abort inside a DuckDB UDF."""
-    try:
-        return cast(Function, numba.njit(cache=True, **_FLAGS)(function))
-    except RuntimeError:  # no folder can hold the cache
-        return cast(Function, numba.njit(**_FLAGS)(function))
+    compiled = numba.njit(**_FLAGS)(function)
+    with suppress(RuntimeError, ValueError):  # no folder can hold the cache
+        # This is all that `cache=True` does, and Numba has no public way to choose the class.
+        compiled._cache = KernelCache(function)
+    return cast(Function, compiled)
 
 
 def inlined(function: Function) -> Function:
-    """A helper that only kernels call, and that allocates nothing, so that it need count no references.
-
-    Numba's cache does not notice a change to a helper in another file: keep each beside its callers.
-    """
+    """A helper that only kernels call, and that allocates nothing, so that it need count no references."""
     return cast(Function, numba.njit(**_HELPER_FLAGS)(function))
 
 
