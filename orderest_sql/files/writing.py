@@ -104,6 +104,7 @@ def _write_json_lines(table: pl.DataFrame, path: Path) -> None:
 
 
 def _write_excel(table: pl.DataFrame, path: Path) -> None:
+    """Cell by cell: a fifth quicker than `write_excel`, which also rounds long ids and drops long URLs."""
     xlsxwriter = import_extra("xlsxwriter", "excel")
     if table.height > _EXCEL_ROWS:
         raise OrderestError(

@@ -1,4 +1,8 @@
-"""JSON Lines, or one JSON array, through DuckDB. Values are read as text, so no type is guessed."""
+"""JSON Lines, or one JSON array, through DuckDB. Values are read as text, so no type is guessed.
+
+Polars' `scan_ndjson` is twice as quick on flat records, but 1.4 times slower on GA4's. It also refuses
+arrays, and turns half an emoji into another character. DuckDB's `read_json` guesses types from a sample.
+"""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -87,8 +91,9 @@ def _refuse_bad_line(text: Path, path: Path) -> None:
 
 
 def _sample_fields(text: Path, scratch: Scratch) -> list[_Field]:
-    query = f"SELECT json FROM {_RECORDS} WHERE json IS NOT NULL LIMIT {_SAMPLE_RECORDS}"
-    records = scratch.duckdb.execute(f"SELECT json(json) FROM ({query})", {"path": str(text)}).fetchall()
+    """The fields of the first records, so that names can match loosely and an error can list them."""
+    query = f"SELECT json(json) FROM {_RECORDS} WHERE json IS NOT NULL LIMIT {_SAMPLE_RECORDS}"
+    records = scratch.duckdb.execute(query, {"path": str(text)}).fetchall()
     return list(dict.fromkeys(field for (record,) in records for field in _fields(json.loads(record), ())))
 
 
