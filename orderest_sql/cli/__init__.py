@@ -1,25 +1,63 @@
 """The `orderest` command."""
 
+import os
 import signal
 import sys
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 
 from orderest_sql.cli.commands import app
+from orderest_sql.cli.options import StrictCommand
 from orderest_sql.cli.terminal import remark
 from orderest_sql.errors import OrderestError
+from orderest_sql.files.conditions import UnmatchedCondition
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
-    # Being told to stop unwinds as Ctrl-C does, so that temporary files are removed.
-    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
-        app(arguments, prog_name="orderest")
-    except OrderestError as error:
-        remark(f"Error: {error}")
-        return 2
-    except SystemExit as stop:
-        return int(stop.code or 0)
-    finally:
-        signal.signal(signal.SIGTERM, previous)
+    for command in app.registered_commands:
+        command.cls = StrictCommand
+    with _unwinding_on_signals(), _open_streams():
+        try:
+            with _warnings_as_remarks():
+                app(arguments, prog_name="orderest")
+        except OrderestError as error:
+            remark(f"Error: {error}")
+            return 2
+        except SystemExit as stop:
+            return int(stop.code or 0)
     return 0
+
+
+@contextmanager
+def _unwinding_on_signals() -> Iterator[None]:
+    """Being told to stop, or losing the terminal, unwinds as Ctrl-C does, which removes temporary files."""
+    with ExitStack() as stack:
+        for number in (each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")):
+            if signal.getsignal(number) != signal.SIG_IGN:  # as nohup leaves it
+                previous = signal.signal(number, lambda received, _: sys.exit(128 + received))
+                stack.callback(signal.signal, number, previous)
+        yield
+
+
+@contextmanager
+def _open_streams() -> Iterator[None]:
+    """Python has None for a stream that the shell closed."""
+    with (
+        open(os.devnull, "w") as nowhere,
+        redirect_stdout(sys.stdout or nowhere),
+        redirect_stderr(sys.stderr or nowhere),
+    ):
+        yield
+
+
+@contextmanager
+def _warnings_as_remarks() -> Iterator[None]:
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UnmatchedCondition)
+        try:
+            yield
+        finally:
+            for text in dict.fromkeys(str(warning.message) for warning in caught):
+                remark(text)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
+from typer.core import TyperCommand, TyperOption
 
 from orderest_sql import ROW_ORDER, Files, OrderestError
 from orderest_sql.core.options import Options
@@ -30,7 +31,10 @@ class Events:
 
     paths: Annotated[
         list[str],
-        Argument(metavar="FILE", help="Parquet, CSV, JSON Lines, Excel or DuckDB files, folders or globs."),
+        Argument(
+            metavar="FILE",
+            help="Parquet, CSV, JSON Lines, Excel or DuckDB files, folders or globs; - for a pipe.",
+        ),
     ]
     state: Annotated[str, Option(metavar="COLUMN", help="What happened: a page, an event name, an activity.")]
     by: Annotated[list[str] | None, _columns("One answer for each value, such as each user.")] = None
@@ -52,6 +56,21 @@ class Events:
     drop_duplicates: Annotated[
         bool, Option("--drop-duplicates", help="Keep one of the rows that agree in every column used.")
     ] = False
+    null: Annotated[
+        list[str] | None,
+        Option(
+            metavar="TEXT",
+            help="What stands for a missing state, such as NA, or '' for nothing. Repeat for more.",
+        ),
+    ] = None
+    quotes: Annotated[
+        bool | None,
+        Option(
+            "--quotes/--no-quotes",
+            help="Whether CSV values may be quoted, if that does not show.",
+            show_default=False,
+        ),
+    ] = None
     table: Annotated[
         str | None, Option(metavar="NAME", help="The table of a database, or the sheet of a workbook.")
     ] = None
@@ -83,6 +102,8 @@ class Events:
             time_format=self.time_format,
             where=self.where or (),
             drop_duplicates=self.drop_duplicates,
+            null=self.null or (),
+            quotes=self.quotes,
         )
 
     @property
@@ -119,6 +140,20 @@ class Estimators:
     beta: Annotated[
         float | None, Option(metavar="X", help="How fast chi's threshold falls. Follows --gamma by default.")
     ] = None
+
+
+class StrictCommand(TyperCommand):
+    """Refuses an option of one value that is given twice, of which Typer would keep the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option in given:
+            takes_one = isinstance(option, TyperOption) and not (option.multiple or option.is_flag)
+            if takes_one and given.count(option) > 1:
+                raise OrderestError(
+                    f"{option.opts[0]} takes one value, but is given {given.count(option)} times. Keep one."
+                )
+        return super().parse_args(ctx, args)
 
 
 def _number_or_text(text: str) -> float | str:

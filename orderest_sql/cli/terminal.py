@@ -95,6 +95,10 @@ def _cell(value: object, integers: str = "") -> str:
 @contextmanager
 def piped() -> Iterator[IO[bytes]]:
     """Standard output for another program, which may stop listening."""
+    if sys.__stdout__ is None:
+        raise OrderestError(
+            "Cannot write the result: standard output is closed. Leave it open, or pass --output."
+        )
     try:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()

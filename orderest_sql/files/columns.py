@@ -9,6 +9,7 @@ from typing import Final
 import polars as pl
 
 from orderest_sql.errors import OrderestError, unknown_name
+from orderest_sql.files.finding import folder_keys
 from orderest_sql.layout import column_named
 
 FileFrames = Mapping[Path, pl.LazyFrame]
@@ -38,21 +39,58 @@ def find_column(name: str, header: Sequence[str], path: Path) -> int:
     return matches[0]
 
 
+def stored_names(names: Sequence[str], header: Iterable[str], path: Path) -> list[str]:
+    """Those of `names` to look for in the file itself: all but what only its folders' names hold."""
+    only_keys = set(map(folded, folder_keys(path))) - set(map(folded, header))
+    return [name for name in names if folded(name) not in only_keys] or list(names)
+
+
+def with_folder_keys(frame: pl.LazyFrame, names: Sequence[str], path: Path) -> pl.LazyFrame:
+    """Add the columns that `stored_names` left out."""
+    stored = frame.collect_schema()
+    keys = {folded(key): value for key, value in folder_keys(path).items()}
+    if not (added := {name: keys[folded(name)] for name in names if name not in stored}):
+        return frame
+    row = with_whole_numbers(pl.LazyFrame([added], dict.fromkeys(added, pl.String)), added).collect()
+    return frame.with_columns(pl.lit(key.item(), key.dtype).alias(key.name) for key in row)
+
+
 def unknown_column(name: str, header: Iterable[str], path: Path) -> OrderestError:
     known = [cell.strip() for cell in header if cell.strip()]
     if not known:
         return OrderestError(f"{path} has no columns, so {name!r} is not among them. Export it again.")
-    return OrderestError(f"{path}: {unknown_name('column', name, known)}")
+    return OrderestError(f"{path}: {unknown_name('column', name, [*known, *folder_keys(path)])}")
 
 
-def header_score(row: Sequence[str], names: Collection[str]) -> tuple[int, int]:
-    """The header is the first row with the greatest score.
+def find_header(rows: Sequence[Sequence[str]], names: Collection[str]) -> int:
+    """The first row with all the names. Failing one, the likeliest header, for the error to list."""
+    cells = [[folded(cell) for cell in row if cell.strip()] for row in rows]
+    found = [count_names(row, names) for row in rows]
+    most = max(found)
+    best = [index for index, count in enumerate(found) if count == most]
+    if most == len(names):
+        return best[0]
+    # A title is narrow, and a row of data may be a little wider than the first.
+    widest = max(len(cells[index]) for index in best)
+    return next(index for index in best if 3 * len(cells[index]) > 2 * widest or not widest)
 
-    That is the first to hold all the names. Failing one, it is the likeliest, for the error to list.
-    """
-    cells = [folded(cell) for cell in row if cell.strip()]
-    missing = sum(folded(name) not in cells for name in names)
-    return -missing, len(cells) if missing else 0
+
+def count_names(row: Sequence[str], names: Collection[str]) -> int:
+    cells = set(map(folded, row))
+    return sum(folded(name) in cells for name in names)
+
+
+def header_positions(names: Sequence[str], header: Sequence[str], path: Path) -> dict[str, int]:
+    """Where each of the `stored_names` is in a row that was taken for the header."""
+    names = stored_names(names, header, path)
+    is_data = any(re.fullmatch(r"[-+]?\d[-+\d.,:/ TZ]*", cell.strip()) for cell in header)
+    if is_data and count_names(header, names) < len(names):
+        missing = next(name for name in names if not count_names(header, [name]))
+        raise OrderestError(
+            f"{path} seems to have no header: no line names {missing!r}, and {', '.join(header)[:200]!r} "
+            "looks like data. Put the names of the columns on the first line, or check that name."
+        )
+    return {name: find_column(name, header, path) for name in names}
 
 
 def with_whole_numbers(frame: pl.LazyFrame, names: Collection[str]) -> pl.LazyFrame:

@@ -10,8 +10,8 @@ from pathlib import Path
 import polars as pl
 
 from orderest_sql.errors import OrderestError
+from orderest_sql.files.formats import format_of
 from orderest_sql.files.readers.typed import scan_parquet
-from orderest_sql.files.source import format_of
 
 
 @contextmanager
@@ -20,7 +20,8 @@ def naming_file(path: Path) -> Iterator[None]:
         yield
     except (Exception, pl.exceptions.PanicException) as error:
         if isinstance(error, RuntimeError) and str(error).startswith("Query interrupted"):
-            raise KeyboardInterrupt from None  # what DuckDB makes of Ctrl-C
+            # What DuckDB makes of Ctrl-C, or of the exit that another signal asks for.
+            raise (error.__cause__ or KeyboardInterrupt) from None
         readers = (OSError, EOFError, zlib.error, pl.exceptions.PolarsError, pl.exceptions.PanicException)
         if not isinstance(error, readers) and "duckdb" not in type(error).__module__:
             raise

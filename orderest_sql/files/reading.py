@@ -10,8 +10,11 @@ import polars as pl
 
 from orderest_sql import progress
 from orderest_sql.errors import OrderestError
-from orderest_sql.files.columns import FileFrames
+from orderest_sql.files.columns import FileFrames, with_folder_keys
 from orderest_sql.files.conditions import keep_matching, parse_conditions
+from orderest_sql.files.finding import is_stream
+from orderest_sql.files.formats import format_of
+from orderest_sql.files.nulls import with_nulls
 from orderest_sql.files.read_errors import naming_damaged_file, naming_file
 from orderest_sql.files.readers.delimited import read_delimited
 from orderest_sql.files.readers.excel import read_excel
@@ -24,7 +27,7 @@ from orderest_sql.files.readers.typed import (
     select_columns,
 )
 from orderest_sql.files.scratch import Scratch
-from orderest_sql.files.source import Files, describe, format_of
+from orderest_sql.files.source import PIPED_STEM, Files, describe
 from orderest_sql.files.stacking import stack
 from orderest_sql.files.times.order_keys import check_time_format, fit_gap, parse_key
 from orderest_sql.layout import Layout, check_columns, column_named, is_text
@@ -41,9 +44,13 @@ _READERS: Final = {
 
 @dataclass(frozen=True, kw_only=True)
 class _Parsed(Files):
+    found: list[Path]
     scratch: Scratch
-    events: dict[tuple[frozenset[str], tuple[str, ...]], pl.LazyFrame] = field(default_factory=dict)
-    """By the columns read, and the order keys among them."""
+    events: dict[tuple[str, frozenset[str], tuple[str, ...]], pl.LazyFrame] = field(default_factory=dict)
+    """By the state, the columns read, and the order keys among them."""
+
+    def find(self) -> list[Path]:
+        return self.found
 
 
 @contextmanager
@@ -51,16 +58,22 @@ def parsed_once(files: Files) -> Iterator[_Parsed]:
     """`files`, for several calls that should not each parse the same columns."""
     if isinstance(files, _Parsed):
         yield files
-    else:
-        with Scratch() as scratch:
-            yield _Parsed(**{**vars(files), "paths": files.find()}, scratch=scratch)
+        return
+    with Scratch() as scratch:
+        found = [scratch.keep_stream(path) if is_stream(path) else path for path in files.find()]
+        try:
+            yield _Parsed(**vars(files), found=found, scratch=scratch)
+        except OrderestError as error:
+            for copy in (path for path in found if path.stem == PIPED_STEM):
+                error.args = (str(error).replace(str(copy), PIPED_STEM),)
+            raise
 
 
 @contextmanager
 def open_events(files: Files, layout: Layout) -> Iterator[tuple[pl.LazyFrame, Layout]]:
     """The layout's columns in stored order, with order keys parsed, and the layout that fits them."""
     with parsed_once(files) as parsed, naming_damaged_file(paths := parsed.find()):
-        key = frozenset(layout.columns), layout.order_by
+        key = layout.state, frozenset(layout.columns), layout.order_by
         if key not in parsed.events:
             parsed.events[key] = _parse(paths, layout, files, parsed.scratch)
         events = parsed.events[key]
@@ -77,8 +90,8 @@ def _parse(paths: list[Path], layout: Layout, files: Files, scratch: Scratch) ->
     names = list(dict.fromkeys([*layout.columns, *(condition.name for condition in conditions)]))
     read = _read_as_one(paths, names, layout, files) or _read_each(paths, names, files, scratch)
     parts: FileFrames = {
-        path: keep_matching(frame, conditions).select(map(column_named, layout.columns))
-        for path, frame in read.items()
+        path: with_nulls(frame.select(map(column_named, layout.columns)), layout, files.null, path)
+        for path, frame in keep_matching(read, conditions).items()
     }
     for index, name in enumerate(layout.order_by):
         parts = parse_key(parts, name, index == 0, files.time_format, scratch)
@@ -94,15 +107,14 @@ def _parse(paths: list[Path], layout: Layout, files: Files, scratch: Scratch) ->
 @contextmanager
 def open_table(files: Files) -> Iterator[pl.LazyFrame]:
     """A stored table, such as block counts, with all its columns."""
-    paths = files.find()
-    with Scratch() as scratch, naming_damaged_file(paths):
+    with parsed_once(files) as parsed, naming_damaged_file(paths := parsed.find()):
         parts = {}
         for path in paths:
             reader = _TYPED_READERS.get(format_of(path))
             if reader is None:
                 raise OrderestError(f"{path} does not keep the types of counts. Use Parquet or DuckDB.")
             with naming_file(path):
-                parts[path] = reader(path, None, files, scratch)
+                parts[path] = reader(path, None, files, parsed.scratch)
         yield stack(parts)
 
 
@@ -120,6 +132,8 @@ def _read_as_one(paths: list[Path], names: Sequence[str], layout: Layout, files:
     if any(schema is None or schema != schemas[0] for schema in schemas):
         return {}
     frame = select_columns(scan_parquet(paths), names, paths[0])
+    if len(frame.collect_schema()) < len(names):
+        return {}  # the rest are in the names of folders
     _check_scalars(frame, names, paths[0])
     return {} if any(is_text(frame.collect_schema()[name]) for name in layout.order_by) else {paths[0]: frame}
 
@@ -143,6 +157,7 @@ def _read_each(paths: list[Path], names: Sequence[str], files: Files, scratch: S
             except AbsentField as absence:
                 parts[path] = absence.rest
                 absences.append(absence)
+        parts[path] = with_folder_keys(parts[path], names, path)
         _check_scalars(parts[path], names, path)
     for name in names:
         if sum(name in absence.errors for absence in absences) == len(paths):

@@ -1,23 +1,29 @@
 """Temporary files, in which slow formats are kept as Parquet after being parsed once."""
 
 import gzip
+import io
 import itertools
+import re
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Final
+from typing import IO, TYPE_CHECKING, Any, Final, cast
 
 import polars as pl
 
 from orderest_sql.errors import OrderestError
+from orderest_sql.files.source import PIPED_STEM
 
 if TYPE_CHECKING:
     import duckdb
 
 _MEGABYTES_A_THREAD: Final = 256
+_START_BYTES: Final = 1024
+_JSON_START: Final = re.compile(rb'(\xef\xbb\xbf)?[\s\[]*\{\s*["}]')
 
 
 class Scratch(ExitStack):
@@ -61,13 +67,34 @@ class Scratch(ExitStack):
         self.duckdb.execute(copy, {**parameters, "target": str(path)})
         return pl.scan_parquet(path, glob=False)
 
+    def keep_stream(self, path: Path) -> Path:
+        """A stream as a file, which can be read twice. It has no name, so its start gives the extension."""
+        is_stdin = str(path) == "-"
+        if is_stdin and (sys.stdin is None or sys.stdin.isatty()):
+            raise OrderestError("Nothing is piped to standard input. Pipe the events in, or name a file.")
+        folder = self.new_path("stream")
+        folder.mkdir()
+        try:
+            stream = sys.stdin.buffer if is_stdin else self.enter_context(path.open("rb"))
+            start = stream.read(_START_BYTES)
+            extension = "parquet" if start[:4] == b"PAR1" else "jsonl" if _JSON_START.match(start) else "csv"
+            with (copy := folder / f"{PIPED_STEM}.{extension}").open("wb") as target:
+                target.write(start)
+                shutil.copyfileobj(stream, target)
+        except OSError as error:
+            raise OrderestError(f"Cannot copy {PIPED_STEM} to {folder}: {error.strerror}.") from error
+        return copy
+
     @contextmanager
     def plain_text(self, path: Path, encoding: str) -> Iterator[Path]:
         """A copy of a text file in the one form that DuckDB takes: UTF-8, with one kind of line end."""
         copy = self.new_path("txt")
-        opener = gzip.open if path.suffix.lower() == ".gz" else open
         try:
-            with opener(path, "rt", encoding=encoding) as source, copy.open("w", encoding="utf-8") as target:
+            with (
+                _unpacked(path) as data,
+                io.TextIOWrapper(data, encoding) as source,
+                copy.open("w", encoding="utf-8") as target,
+            ):
                 target.write(source.read(1).removeprefix("\N{BYTE ORDER MARK}"))
                 shutil.copyfileobj(source, target)
         except UnicodeError as error:
@@ -81,3 +108,11 @@ class Scratch(ExitStack):
             raise OrderestError(f"{path} is empty. Export it again, or leave it out.")
         yield copy
         copy.unlink()
+
+
+def _unpacked(path: Path) -> IO[bytes]:
+    if path.suffix.lower() == ".zst":
+        import pyarrow as pa
+
+        return cast(IO[bytes], pa.input_stream(path, compression="zstd"))
+    return cast(IO[bytes], gzip.open(path)) if path.suffix.lower() == ".gz" else path.open("rb")

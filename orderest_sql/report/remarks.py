@@ -6,7 +6,7 @@ from typing import Any, Final
 import polars as pl
 
 from orderest_sql.files import Files
-from orderest_sql.files.source import TYPED_FORMATS, format_of
+from orderest_sql.files.formats import TYPED_FORMATS, format_of
 from orderest_sql.layout import Layout, column_named
 from orderest_sql.report.tables import scanned
 from orderest_sql.report.words import counted, percent

@@ -61,17 +61,19 @@ def ga4():
 
 
 def snowplow():
-    for (user, session, _, page, time), (wait, event) in product(
+    for (user, session, step, page, time), (wait, event) in product(
         events(), enumerate(["page_view", "page_ping"])
     ):
-        stamp = f"{time + timedelta(seconds=wait):%F %T}.000"
-        yield {
-            "event": event,
-            "domain_userid": user,
-            "domain_sessionid": session,
-            "derived_tstamp": stamp,
-            "page_urlpath": page,
-        }
+        created = time + timedelta(seconds=wait)
+        for delay in [0, 90] if step % 7 == 0 else [0]:  # sent again, and so derived anew
+            yield {
+                "event": event,
+                "domain_userid": user,
+                "domain_sessionid": session,
+                "dvce_created_tstamp": f"{created:%F %T}.000",
+                "derived_tstamp": f"{created + timedelta(seconds=delay):%F %T}.250",
+                "page_urlpath": page,
+            }
 
 
 def amplitude():
@@ -92,7 +94,7 @@ def process():
         yield {
             "case:concept:name": f"{user}-{session}",
             "concept:name": page,
-            "lifecycle:transition": transition,
+            "lifecycle:transition": transition.upper() if user == "7" else transition,
             "time:timestamp": (time - timedelta(minutes=step % 2)).astimezone(zone).isoformat(),
         }
 

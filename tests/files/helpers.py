@@ -5,10 +5,10 @@ from orderest_sql.files import open_events
 from orderest_sql.layout import Layout
 
 HEADER = "user_id,ts,page"
-LINES = ["007,2025-12-31 14:05:00,home", "7,2025-12-31 09:05:00,NA", "NA,2026-01-02 10:00:00,café"]
+LINES = ["007,2025-12-31 14:05:00,home", "7,2025-12-31 09:05:00,cart", "NA,2026-01-02 10:00:00,café"]
 ROWS = [
     ("007", datetime(2025, 12, 31, 14, 5), "home"),
-    ("7", datetime(2025, 12, 31, 9, 5), "NA"),
+    ("7", datetime(2025, 12, 31, 9, 5), "cart"),
     ("NA", datetime(2026, 1, 2, 10), "café"),
 ]
 CLEAN = "\n".join([HEADER, *LINES, ""])

@@ -1,6 +1,7 @@
 import gzip
 
 import polars as pl
+import pyarrow as pa
 import pytest
 
 from orderest_sql import ROW_ORDER, OrderestError
@@ -109,3 +110,48 @@ def test_files_without_rows(tmp_path):
         read(save(tmp_path / "a.csv", ""))
     with pytest.raises(OrderestError, match=r"a\.csv has no columns"):
         read(save(tmp_path / "a.csv", "\n\n"))
+
+
+def test_zstandard_in_several_frames(tmp_path):
+    path = tmp_path / "a.csv.zst"
+    path.write_bytes(b"".join(pa.compress(t.encode(), "zstd", asbytes=True) for t in (f"{HEADER}\n", BODY)))
+    assert read(path).rows() == ROWS
+    path.write_bytes(path.read_bytes()[:-5])
+    with pytest.raises(OrderestError, match=r"Cannot read .*a\.csv\.zst"):
+        read(path)
+
+
+@pytest.mark.parametrize("separator", ",\t")
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    "terms",
+    [
+        ['"red shoes', "x", "", 'tv 55"'],
+        ['"red', '55"', "x", "x"],
+        [' "red', "x", '"', "x"],
+        ['"red" shoes', "x", "x", "x"],
+        ['"red', "x", '"blue', "x"],
+    ],
+)
+def test_stray_quotes_swallow_no_row(tmp_path, separator, order, terms):
+    rows = [("page", "term"), *zip("abcd", terms, strict=True)]
+    path = save(tmp_path / "a.txt", "".join(separator.join(row[::order]) + "\n" for row in rows))
+    with pytest.raises(OrderestError, match="--no-quotes"):
+        read(path, by=None, order_by=ROW_ORDER)
+    assert "".join(read(path, by=None, order_by=ROW_ORDER, quotes=False)["page"]) == "abcd"
+
+
+def test_quoted_lines_that_look_like_rows(tmp_path):
+    def pages(text, **options):
+        return "".join(read(save(tmp_path / "a.csv", text), by=None, order_by=ROW_ORDER, **options)["page"])
+
+    text = 'page,note\na,"Hello\nyes, thanks"\nb,x\n'
+    assert pages(text, quotes=True) == "ab"
+    assert pages(text + 'c,"Hello\nagain"\n') == "abc"
+
+
+@pytest.mark.parametrize("state", ["page", "event"])
+def test_a_file_without_a_header_is_told_so(tmp_path, state):
+    lines = [f"u,2025-01-0{day},home,," for day in range(1, 9)] + ["u,2025-01-09,event,x,"]
+    with pytest.raises(OrderestError, match=r"seems to have no header: no line names 'user_id'"):
+        read(save(tmp_path / "a.csv", "\n".join(lines)), state)

@@ -1,9 +1,12 @@
 import json
 import stat
 import uuid
+from datetime import UTC, datetime
 
 import duckdb
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 
@@ -95,7 +98,7 @@ def test_excel_with_a_title_empty_rows_and_other_sheets(tmp_path):
 
 def test_excel_sheets_that_both_fit_need_a_choice(tmp_path):
     path = workbook(tmp_path / "a.xlsx", may=[NAMES, ROWS[0]], june=[NAMES, ROWS[1]])
-    assert read(path, table="june")["page"].to_list() == ["NA"]
+    assert read(path, table="june")["page"].to_list() == ["cart"]
     with pytest.raises(oe.OrderestError, match=r"'may', 'june'.*--table"):
         read(path)
     with pytest.raises(oe.OrderestError, match="Unknown sheet 'july'"):
@@ -169,3 +172,12 @@ def test_damage_inside_parquet_names_the_file(tmp_path):
     (tmp_path / "2.parquet").write_bytes(data[:4] + b"\xff" * 2000 + data[2004:])
     with pytest.raises(oe.OrderestError, match=r"Cannot read .*2\.parquet"):
         read(tmp_path)
+
+
+@pytest.mark.parametrize("n_files", [1, 2])
+def test_a_zone_that_polars_does_not_know_is_read_quietly(tmp_path, capfd, n_files):
+    times = pa.array([0], pa.timestamp("us", "+05:30"))
+    for number in range(n_files):
+        pq.write_table(pa.table({"ts": times, "page": ["a"]}), tmp_path / f"{number}.parquet")
+    assert read(tmp_path, by=None)["ts"].to_list() == [datetime(1970, 1, 1, tzinfo=UTC)] * n_files
+    assert capfd.readouterr().err == ""

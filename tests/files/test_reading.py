@@ -40,7 +40,7 @@ def test_globs_and_folders_read_each_file_once_in_counting_order(tmp_path):
 
 
 def test_files_of_different_kinds_stack(tmp_path):
-    save(tmp_path / "1.csv", f"page,ts,user_id\nNA,{ROWS[1][1]},7\n")
+    save(tmp_path / "1.csv", f"page,ts,user_id\ncart,{ROWS[1][1]},7\n")
     save(tmp_path / "2.csv", HEADER)
     FRAME.cast({"page": pl.Categorical}).write_parquet(tmp_path / "3.parquet")
     assert read(tmp_path).rows() == [ROWS[1], *ROWS]
@@ -73,17 +73,6 @@ def test_wrong_calls(tmp_path, name, options, message):
     save(tmp_path / "a.xes", CLEAN)
     with pytest.raises(oe.OrderestError, match=message):
         read(tmp_path / name, **options)
-
-
-def test_where(tmp_path):
-    path = save(tmp_path / "a.csv", "page,ts,kind,n\na,1,view,1\nb,2,tap,-1\nc,soon,ping,1\nd,4,,1\n")
-
-    def pages(*where):
-        return "".join(read(path, by=None, where=where)["page"])
-
-    assert pages("kind=view", "kind=tap") == "ab"
-    assert pages("kind!=ping", "n != -1") == "ad"
-    assert pages("kind=") == "d"
 
 
 def test_drop_duplicates_keeps_the_stored_order(tmp_path):
@@ -121,3 +110,67 @@ def test_parsed_once(tmp_path):
             with open_events(files, LAYOUT) as (events, _):
                 assert events.collect().rows() == ROWS
             path.write_text("not parsed again")
+
+
+def stacked_ids(tmp_path, *columns):
+    for number, ids in enumerate(columns):
+        pl.DataFrame({"user_id": ids, "ts": 1, "page": "a"}).write_parquet(tmp_path / f"{number}.parquet")
+    return read(tmp_path)["user_id"].to_list()
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        ([7, 2**53 - 1], [7.0, None], [7, 2**53 - 1, 7, None]),
+        ([2**24 + 1], pl.Series([7], dtype=pl.Float32), [2**24 + 1, 7]),
+        ([-1, 2**62 + 1], pl.Series([2**63 + 1], dtype=pl.UInt64), [-1, 2**62 + 1, 2**63 + 1]),
+        ([7], ["7", "007", "x"], ["7", "7", "007", "x"]),
+        ([7], ["008"], ["7", "008"]),
+    ],
+)
+def test_ids_of_different_types_stay_themselves(tmp_path, first, second, expected):
+    assert stacked_ids(tmp_path, first, second) == expected
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ([2**60, 2**60 + 1], [7.0]),
+        ([7], [2.0**60]),
+        ([7], pl.Series([2**24], dtype=pl.Float32)),
+        ([7], ["007"]),
+        ([7], ["7.0", None]),
+        ([15 * 10**17 + 1], ["1.5e+18"]),
+    ],
+)
+def test_ids_that_would_merge_or_split_are_refused(tmp_path, first, second):
+    with pytest.raises(oe.OrderestError, match=r"'user_id' .*parquet and .*Export the files alike"):
+        stacked_ids(tmp_path, first, second)
+
+
+@pytest.mark.parametrize("ids", [["7.0"], ["007", "008"]])
+def test_text_files_that_spell_the_same_ids_differently_are_refused(tmp_path, ids):
+    for number, users in enumerate([[7, 8], ids]):
+        pl.DataFrame({"user_id": users, "ts": 1, "page": "a"}).write_csv(tmp_path / f"{number}.csv")
+    with pytest.raises(oe.OrderestError, match=f"'{ids[0]}' in .* and 7 in"):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize("writer", ["csv", "excel"])
+@pytest.mark.parametrize("text", ["NA", "NULL", "NaN", "\\N", "None"])
+def test_a_state_that_may_be_missing_needs_the_null_option(tmp_path, writer, text):
+    frame = pl.DataFrame({"user_id": text, "ts": ["1", "2", "3"], "page": ["7", text, "8"]})
+    getattr(frame, f"write_{writer}")(path := tmp_path / f"a.{writer.replace('excel', 'xlsx')}")
+    with pytest.raises(oe.OrderestError, match=r"'page' has .*--null"):
+        read(path)
+    assert read(path, null=text).rows() == [(text, 1, 7), (text, 2, None), (text, 3, 8)]
+    assert read(path, null="")["page"].to_list() == ["7", text, "8"]
+
+
+def test_null_also_serves_times_and_typed_files(tmp_path):
+    path = save(tmp_path / "a.csv", "ts,page\nNA,a\n2,?\n")
+    assert read(path, by=None, null=["NA", "?"]).rows() == [(None, "a"), (2, None)]
+    pl.DataFrame({"ts": 1, "page": [-99, 3]}).write_parquet(path := tmp_path / "a.parquet")
+    assert read(path, by=None, null="-99")["page"].to_list() == [None, 3]
+    path = save(tmp_path / "a.jsonl", '{"ts": 1, "page": NaN}\n{"ts": 2, "page": "NA"}\n')
+    assert read(path, by=None)["page"].to_list() == [None, "NA"]

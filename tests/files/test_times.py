@@ -124,7 +124,7 @@ def test_a_duration_fits_epoch_numbers(tmp_path, per_second, extension):
     assert (steps(path, "29m"), steps(path, "30m"), steps(path, "31m")) == (0, 1, 2)
 
 
-@pytest.mark.parametrize("values", [[0, 1000], [0, 1767189900000], [20251231140500, 20251231140501]])
+@pytest.mark.parametrize("values", [[0, 1000], [0, 1767189900000], [20251331140500, 20251331140501]])
 def test_other_numbers_need_their_unit(tmp_path, values):
     path = log(tmp_path / "log.csv", values)
     with pytest.raises(oe.OrderestError, match=f"{values[0]} to {values[1]}.*--time-format"):
@@ -141,3 +141,23 @@ def test_mixed_offsets_in_a_real_log(data_dir):
     written = pl.read_csv(path)["time:timestamp"]
     parsed = read(path, "concept:name", None, "time:timestamp")["time:timestamp"]
     assert parsed.to_list() == [datetime.fromisoformat(value) for value in written]
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Int64, pl.Float64])
+@pytest.mark.parametrize(
+    ("time_format", "gap"),
+    [("%Y%m%d%H", "2d"), ("%y%m%d%H%M", "2d"), ("%Y%m%d", 1), ("%d%m%Y", None), ("%m%d%Y%H%M", None)],
+)
+def test_digits_that_spell_a_date_are_not_numbers(tmp_path, dtype, time_format, gap):
+    days = [datetime(2025, 12, 30), datetime(2025, 12, 31), datetime(2026, 1, 1), datetime(2026, 1, 5)]
+    digits = pl.Series([day.strftime(time_format) for day in days]).cast(dtype)
+    pl.DataFrame({"ts": digits, "page": "a"}).write_csv(path := tmp_path / "log.csv")
+    with pytest.raises(oe.OrderestError, match=f"spells a date.*--time-format .*'{time_format}'"):
+        steps(path, gap)
+    assert read(path, by=None, time_format=time_format)["ts"].to_list() == days
+
+
+def test_digits_stay_numbers_if_one_is_no_date_or_their_unit_is_named(tmp_path):
+    path = log(tmp_path / "log.csv", [2025010100, 2025010102])
+    assert steps(path, None) == steps(oe.Files(path, time_format="epoch_s"), "2s") == 1
+    assert steps(log(path, [2025010100] * 2000 + [2025010190, 2025010191]), "1s") == 1

@@ -7,7 +7,14 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from orderest_sql.errors import OrderestError, import_extra, unknown_name
-from orderest_sql.files.columns import HEADER_ROWS, find_column, header_score, with_whole_numbers
+from orderest_sql.files.columns import (
+    HEADER_ROWS,
+    count_names,
+    find_header,
+    header_positions,
+    stored_names,
+    with_whole_numbers,
+)
 from orderest_sql.files.scratch import Scratch
 from orderest_sql.files.source import Files
 
@@ -33,14 +40,15 @@ def read_excel(path: Path, names: Sequence[str], files: Files, scratch: Scratch)
             f"{path} is not a readable Excel workbook ({str(error).splitlines()[0]}). Save it again."
         ) from error
 
-    fitting = [sheet.name for sheet in sheets if header_score(sheet.header, names)[0] == 0]
+    fitting = [sheet.name for sheet in sheets if _fits(sheet, names, path)]
     if len(fitting) > 1:
         raise OrderestError(
             f"{path} has those columns in several sheets: {', '.join(map(repr, fitting))}. "
             "Pick one with --table (table= in oe.Files)."
         )
-    sheet = max(sheets, key=lambda sheet: header_score(sheet.header, names))
-    positions = [find_column(name, sheet.header, path) for name in names]
+    sheet = max(sheets, key=lambda sheet: (count_names(sheet.header, names), len(sheet.header)))
+    found = header_positions(names, sheet.header, path)
+    names, positions = list(found), list(found.values())
     for cell in sheet.errors:
         row, position = cell.offset_position
         if row > sheet.header_row and position in positions:
@@ -62,5 +70,10 @@ def _load(workbook: Any, name: str, names: Sequence[str]) -> _Sheet:
     batch, errors = sheet.to_arrow_with_errors()
     cells = pl.DataFrame(batch)
     top = [[cell or "" for cell in row] for row in cells.head(HEADER_ROWS).rows()] or [[]]
-    header = max(top, key=lambda row: header_score(row, names))
-    return _Sheet(name, cells, errors.errors if errors else [], header, top.index(header))
+    row = find_header(top, names)
+    return _Sheet(name, cells, errors.errors if errors else [], top[row], row)
+
+
+def _fits(sheet: _Sheet, names: Sequence[str], path: Path) -> bool:
+    names = stored_names(names, sheet.header, path)
+    return count_names(sheet.header, names) == len(names)

@@ -16,6 +16,7 @@ from orderest_sql.files.columns import (
     PARAMETER_VALUES,
     find_column,
     folded,
+    stored_names,
     unknown_column,
     with_whole_numbers,
 )
@@ -53,6 +54,7 @@ def read_json_lines(path: Path, names: Sequence[str], files: Files, scratch: Scr
     with scratch.plain_text(path, files.encoding) as text:
         try:
             seen = _sample_fields(text, scratch)
+            names = stored_names(names, [field.name for field in seen], path)
             frame = _extract(text, [_resolve(name, seen, path) for name in names], scratch)
         except duckdb.InvalidInputException as error:
             _refuse_bad_line(text, path)
@@ -130,7 +132,8 @@ def _extract(text: Path, fields: list[_Field], scratch: Scratch) -> pl.LazyFrame
             options = [f"'/value/{kind}'" for kind in PARAMETER_VALUES]
             value = f"list_filter(json_extract({entry}, [{', '.join(options)}]), lambda v: v <> 'null')[1]"
         found.append(f"{value} AS json_{index}")
-        columns.append(f"nfc_normalize(json_{index} ->> '$') AS value_{index}")
+        # Python's json module writes a missing number as a bare NaN.
+        columns.append(f"nfc_normalize(nullif(json_{index}, 'NaN') ->> '$') AS value_{index}")
         columns.append(f"left(json_{index}, 1) AS start_{index}")
     return scratch.keep_query(
         f"""

@@ -1,31 +1,50 @@
 """Parquet files and DuckDB databases, whose columns have their types already."""
 
+import base64
 import glob
+import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING, Final
 
 import polars as pl
 
 from orderest_sql.errors import OrderestError, unknown_name
-from orderest_sql.files.columns import PARAMETER_VALUES, find_column, folded, unknown_column
+from orderest_sql.files.columns import PARAMETER_VALUES, find_column, folded, stored_names, unknown_column
 from orderest_sql.files.scratch import Scratch
 from orderest_sql.files.source import Files
 from orderest_sql.layout import column_named
 
+if TYPE_CHECKING:
+    import duckdb
+
+_BATCH_ROWS: Final = 500_000
+
 
 def scan_parquet(paths: Sequence[Path]) -> pl.LazyFrame:
-    return pl.scan_parquet([path.absolute() for path in paths], glob=False)
+    return pl.scan_parquet([path.absolute() for path in paths], glob=False, hive_partitioning=False)
 
 
 def parquet_schema(path: Path) -> pl.Schema | None:
     """None if a column has a time zone that Polars does not know, such as the +05:30 that pandas writes."""
+    with path.open("rb") as file:
+        stored = pl.read_parquet_metadata(file).get("ARROW:schema")
+    return None if stored and _has_unknown_zone(stored) else scan_parquet([path]).collect_schema()
+
+
+@lru_cache(maxsize=8)
+def _has_unknown_zone(arrow_schema: str) -> bool:
+    """Asked before scanning, because Polars would panic, and print that it did."""
+    import pyarrow as pa
+
+    types = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(arrow_schema))).types
     try:
-        return scan_parquet([path]).collect_schema()
-    except pl.exceptions.PanicException as error:
-        if "time zone" in str(error):
-            return None
-        raise
+        for zone in re.findall(r"timestamp\[\w+, tz=([^]]+)]", " ".join(map(str, types))):
+            pl.Series(dtype=pl.Datetime).dt.replace_time_zone(zone)
+    except pl.exceptions.ComputeError:
+        return True
+    return False
 
 
 def read_parquet(path: Path, names: Sequence[str] | None, files: Files, scratch: Scratch) -> pl.LazyFrame:
@@ -36,42 +55,53 @@ def read_parquet(path: Path, names: Sequence[str] | None, files: Files, scratch:
 
 
 def read_database(path: Path, names: Sequence[str] | None, files: Files, scratch: Scratch) -> pl.LazyFrame:
-    with _table(path, files.table, scratch) as table:
-        return scratch.keep(select_columns(table, names, path))
-
-
-@contextmanager
-def _table(path: Path, name: str | None, scratch: Scratch) -> Iterator[pl.LazyFrame]:
     import duckdb
 
     with duckdb.connect(path.absolute(), read_only=True) as connection:
         connection.execute("SET enable_progress_bar = false")
-        listed = connection.sql(
-            """
-            SELECT if(table_schema = 'main', '', table_schema || '.') || table_name,
-                   format('"{}"."{}"."{}"', replace(table_catalog, '"', '""'),
-                          replace(table_schema, '"', '""'), replace(table_name, '"', '""'))
-            FROM information_schema.tables ORDER BY 1
-            """
-        )
-        tables = dict(listed.fetchall())
-        if name is None and len(tables) != 1:
-            raise OrderestError(
-                f"{path} holds {len(tables)} tables. Pick one with --table (table= in oe.Files): "
-                f"{', '.join(map(repr, tables))}."
-            )
-        wanted = None if name is None else name.casefold().removeprefix("main.")
-        matches = [quoted for table, quoted in tables.items() if wanted in (None, table.casefold())]
-        if not matches:
-            raise OrderestError(f"{path}: {unknown_name('table', name, tables)}")
-        relation = connection.sql(f"FROM {matches[0]}")
+        table = _table(connection, files.table, path)
         # Polars cannot take a table with an INTERVAL anywhere in it.
         casts = [
             f"#{number}" + ("::VARCHAR" if "INTERVAL" in str(dtype) else "")
-            for number, dtype in enumerate(relation.types, start=1)
+            for number, dtype in enumerate(table.types, start=1)
         ]
-        columns = (duckdb.SQLExpression(c).alias(n) for c, n in zip(casts, relation.columns, strict=True))
-        yield relation.select(*columns).pl(lazy=True)
+        columns = {
+            name: duckdb.SQLExpression(c).alias(name) for c, name in zip(casts, table.columns, strict=True)
+        }
+        empty = table.select(*columns.values()).limit(0).pl()
+        select_columns(empty.lazy(), names, path)  # an unknown name is refused with all the columns listed
+        used = [c for c in columns if names is None or any(folded(n).startswith(folded(c)) for n in names)]
+        # Batches are fetched here, not on a thread of Polars, so that a signal stops the work between two.
+        batches = table.select(*(columns[name] for name in used)).to_arrow_reader(_BATCH_ROWS)
+        pieces = []
+        for batch in batches:
+            pieces.append(scratch.new_path("parquet"))
+            pl.DataFrame(batch).write_parquet(pieces[-1], compression="lz4")
+    return select_columns(scan_parquet(pieces) if pieces else empty.lazy(), names, path)
+
+
+def _table(
+    connection: "duckdb.DuckDBPyConnection", name: str | None, path: Path
+) -> "duckdb.DuckDBPyRelation":
+    listed = connection.sql(
+        """
+        SELECT if(table_schema = 'main', '', table_schema || '.') || table_name,
+               format('"{}"."{}"."{}"', replace(table_catalog, '"', '""'),
+                      replace(table_schema, '"', '""'), replace(table_name, '"', '""'))
+        FROM information_schema.tables ORDER BY 1
+        """
+    )
+    tables = dict(listed.fetchall())
+    if name is None and len(tables) != 1:
+        raise OrderestError(
+            f"{path} holds {len(tables)} tables. Pick one with --table (table= in oe.Files): "
+            f"{', '.join(map(repr, tables))}."
+        )
+    wanted = None if name is None else name.casefold().removeprefix("main.")
+    matches = [quoted for table, quoted in tables.items() if wanted in (None, table.casefold())]
+    if not matches:
+        raise OrderestError(f"{path}: {unknown_name('table', name, tables)}")
+    return connection.sql(f"FROM {matches[0]}")
 
 
 def select_columns(frame: pl.LazyFrame, names: Sequence[str] | None, path: Path) -> pl.LazyFrame:
@@ -82,7 +112,7 @@ def select_columns(frame: pl.LazyFrame, names: Sequence[str] | None, path: Path)
     fields = [field for name, dtype in schema.items() for field in _fields(name, column_named(name), dtype)]
     header = [name for name, _, _ in fields]
     columns = []
-    for name in names:
+    for name in stored_names(names, header, path):
         parent, _, key = name.rpartition(".")
         lists = [
             (values, dtype) for n, values, dtype in fields if folded(n) == folded(parent) and _is_keyed(dtype)

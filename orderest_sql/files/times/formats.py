@@ -21,6 +21,23 @@ UNSURE_DATE: Final = r"^(\d\d?[-/.]\d\d?[-/.]\d{2,4})\b"
 """A date whose fields only the whole column can put in order."""
 UNSURE_DATE_FORMAT: Final = r"%[dmy][-/.]%[dm][-/.]%[dyY]"
 
+DIGIT_DATES: Final = (
+    "%Y%m",
+    *(day + clock for day in ("%Y%m%d", "%d%m%Y", "%m%d%Y") for clock in ("", "%H", "%H%M", "%H%M%S")),
+    *("%Y%m%d%H%M%S%3f", "%y%m%d%H%M", "%y%m%d%H%M%S", "%d%m%y%H%M"),
+)
+"""Dates that are written as nothing but digits, and so pass for numbers."""
+_DIGITS: Final = {
+    "Y": (4, r"(19|20)\d\d"),
+    "y": (2, r"\d\d"),
+    "m": (2, r"(0[1-9]|1[0-2])"),
+    "d": (2, r"(0[1-9]|[12]\d|3[01])"),
+    "H": (2, r"([01]\d|2[0-3])"),
+    "M": (2, r"[0-5]\d"),
+    "S": (2, r"[0-5]\d"),
+    "3f": (3, r"\d{3}"),
+}
+
 
 class TimeFormat(NamedTuple):
     pattern: str
@@ -32,6 +49,17 @@ class TimeFormat(NamedTuple):
         """A caller's own format. One written for Python's strptime is taken too."""
         has_date = bool(re.search(r"%[-_0]?[YyCGmbBhdejFDvscx+]", format))
         return cls(re.sub(r"[.,]%f", "%.f", format), has_date, bool(re.search(r"%[:#]*z|%\+", format)))
+
+
+def digits_width(format: str) -> int:
+    """How many digits a format of nothing but digits writes, or 0 for any other."""
+    start, *codes = format.split("%")
+    return sum(_DIGITS[code][0] for code in codes) if not start and set(codes) <= set(_DIGITS) else 0
+
+
+def digits_pattern(format: str) -> str:
+    """Matches one of `DIGIT_DATES`, once it is padded to its width."""
+    return f"^{''.join(_DIGITS[code][1] for code in format.split('%')[1:])}$"
 
 
 def looks_like_time(value: str) -> bool:

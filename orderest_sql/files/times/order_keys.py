@@ -9,9 +9,9 @@ import polars as pl
 
 from orderest_sql.errors import OrderestError
 from orderest_sql.files.columns import FileFrames
+from orderest_sql.files.formats import TYPED_FORMATS, format_of
 from orderest_sql.files.scratch import Scratch
-from orderest_sql.files.source import TYPED_FORMATS, format_of
-from orderest_sql.files.times.formats import looks_like_time
+from orderest_sql.files.times.formats import DIGIT_DATES, digits_pattern, digits_width, looks_like_time
 from orderest_sql.files.times.parsing import TIME_FORMAT, bad_value, parse_times
 from orderest_sql.layout import NANOSECONDS, Duration, Layout, column_named, is_text
 
@@ -34,12 +34,15 @@ def parse_key(
 ) -> FileFrames:
     """Read an order key wherever it is text. A key after the first stays text if it is a label."""
     strftime = time_format if first_key and time_format and "%" in time_format else None
-    text = column_named(name).cast(pl.String)
+    text = column_named(name).cast(pl.String).str.strip_chars().replace("", None)
+    if width := digits_width(strftime or ""):
+        # As a number, 01022025 has lost its first zero, and as a float it has gained a last one.
+        text = text.str.strip_suffix(".0").str.zfill(width)
     todo = {}
     for path, frame in parts.items():
         dtype = frame.collect_schema()[name]
-        if is_text(dtype) or (strftime and dtype.is_integer()):
-            todo[path] = frame.with_columns(text.str.strip_chars().replace("", None))
+        if is_text(dtype) or (strftime and dtype.is_numeric()):
+            todo[path] = frame.with_columns(text)
     samples = (
         frame.select(column_named(name)).drop_nulls().head(_SAMPLE).collect() for frame in todo.values()
     )
@@ -122,11 +125,36 @@ def _from_excel_days(frame: pl.LazyFrame, name: str) -> pl.LazyFrame:
 
 def fit_gap(events: pl.LazyFrame, layout: Layout, time_format: str | None, source: str) -> Layout:
     """On epoch numbers, restate a duration in their unit. The column stays as it is, at no cost."""
-    if not isinstance(layout.gap, Duration) or not events.collect_schema()[layout.order_by[0]].is_numeric():
+    if not layout.order_by or not events.collect_schema()[layout.order_by[0]].is_numeric():
+        return layout
+    if time_format is None:
+        _refuse_digit_dates(events, layout, source)
+    if not isinstance(layout.gap, Duration):
         return layout
     unit = EPOCH_UNITS.get(time_format or "") or _epoch_unit(events, layout.order_by[0], source)
     gap = Fraction(layout.gap.nanoseconds, unit)
     return replace(layout, gap=int(gap) if gap.denominator == 1 else float(gap))
+
+
+def _refuse_digit_dates(events: pl.LazyFrame, layout: Layout, source: str) -> None:
+    """As numbers, dates such as 20251231 have the wrong gaps, and 31122025 also the wrong order."""
+    name = layout.order_by[0]
+    column = events.select(column_named(name).cast(pl.Int64, strict=False).cast(pl.String)).drop_nulls()
+    # Without a gap, the year must come last to do harm, and have four digits for this to be sure.
+    formats = [f for f in DIGIT_DATES if layout.gap is not None or "%Y" in f[2:]]
+    for rows in (column.head(_SAMPLE).collect().lazy(), column):
+        spells = {
+            f: pl.first().str.zfill(digits_width(f)).str.contains(digits_pattern(f)).all() & (pl.len() > 0)
+            for f in formats
+        }
+        formats = [f for f, fits in rows.select(**spells).collect().row(0, named=True).items() if fits]
+        if not formats:
+            return
+    raise OrderestError(
+        f"{source}: every number in column {name!r} spells a date, such as "
+        f"{column.head(1).collect().item()}. Pass {TIME_FORMAT} as {' or '.join(map(repr, formats))}. "
+        "To keep them numbers, pass their unit, such as epoch_s."
+    )
 
 
 def _epoch_unit(events: pl.LazyFrame, name: str, source: str) -> int:

@@ -151,6 +151,8 @@ class _Parser:
         return times.dt.cast_time_unit("ns")
 
     def _read(self, text: pl.Series, format: TimeFormat, exact: bool = False) -> pl.Series:
+        if "%H" in format.pattern and "%M" not in format.pattern:  # Polars wants both or neither
+            text, format = text + " 00", format._replace(pattern=f"{format.pattern} %M")
         if not format.has_date:
             return text.str.to_time(format.pattern, strict=False)
         # Microseconds come first, because a year out of range wraps around silently in nanoseconds.

@@ -1,0 +1,61 @@
+"""The `null` option: text that stands for a missing state or order key."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Final
+
+import polars as pl
+
+from orderest_sql.errors import OrderestError
+from orderest_sql.files.columns import with_whole_numbers
+from orderest_sql.files.conditions import holds
+from orderest_sql.files.formats import format_of
+from orderest_sql.layout import Layout, column_named
+
+_USUAL_NULLS: Final = (
+    "NA",
+    "N/A",
+    "n/a",
+    "#N/A",
+    "<NA>",
+    "NULL",
+    "Null",
+    "null",
+    "(null)",
+    "NaN",
+    "nan",
+    "None",
+    r"\N",
+)
+_FORMATS_WITHOUT_NULL: Final = ("CSV", "Excel")
+
+
+def with_nulls(frame: pl.LazyFrame, layout: Layout, null: str | Sequence[str], path: Path) -> pl.LazyFrame:
+    """Empty the states and order keys that `null` names. Without it, refuse a state that may be missing."""
+    values = [null] if isinstance(null, str) else null
+    only_text = format_of(path) in _FORMATS_WITHOUT_NULL
+    if not values and only_text:
+        _refuse_usual_nulls(frame, layout.state, path)
+    if not any(values):
+        return frame
+    ids = {*layout.by, *layout.session}
+    names = dict.fromkeys([layout.state, *(name for name in layout.order_by if name not in ids)])
+    frame = frame.with_columns(
+        pl.when(~holds(frame, name, values, path)).then(column_named(name)).alias(name) for name in names
+    )
+    return with_whole_numbers(
+        frame, [name for name in names if only_text and frame.collect_schema()[name] == pl.String]
+    )
+
+
+def _refuse_usual_nulls(frame: pl.LazyFrame, state: str, path: Path) -> None:
+    if frame.collect_schema()[state] != pl.String:
+        return
+    states = frame.select(state=column_named(state))
+    if found := sorted(states.filter(pl.col("state").is_in(_USUAL_NULLS)).unique().collect()["state"]):
+        options = " ".join(f"--null {shlex.quote(text)}" for text in found)
+        raise OrderestError(
+            f"{path}: column {state!r} has {', '.join(map(repr, found))}, which may mean no state. "
+            f"If so, pass {options} (null= in oe.Files). If it is a state, pass --null ''."
+        )
