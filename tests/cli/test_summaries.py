@@ -30,7 +30,8 @@ def test_one_group_gets_a_sentence(orderest):
 def test_no_rows(orderest, clicks):
     for command in ["estimate", "scores", "counts", "histories", "mix"]:
         outcome = orderest(f"{command} {CLICKS} --where page=typo", terminal=True)
-        assert (outcome.status, outcome.err) == (0, "No row passes --where. Check its values.\n")
+        assert outcome.status == 0
+        assert outcome.err.startswith("No row passes --where. Check its values.\nNo row has the value in")
 
 
 def test_duplicates_and_coarse_times_get_different_advice(orderest, clicks):

@@ -76,7 +76,7 @@ def test_users_text_stays_text(show, nasty, tmp_path):
     state, user, time = nasty[:3]
     steps = pl.DataFrame({state: [*nasty * 30, None], time: [0, *range(180)]})
     pl.DataFrame({user: nasty}).join(steps, how="cross").write_parquet(tmp_path / "a.parquet")
-    files = oe.Files(tmp_path / "a.parquet", where=f"{time}!=-1")
+    files = oe.Files(tmp_path / "a.parquet", where=f"{time}!=")
     page = show(render(files, state, by=user, order_by=time, source=nasty[2] + "\udcff"), 320)
     assert page.locator("script, img, a").count() == 0
     assert nasty[2] in page.title()
