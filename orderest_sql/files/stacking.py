@@ -81,7 +81,9 @@ def _refuse_respelled(name: str, columns: FileFrames, dtypes: dict[Path, pl.Data
 
     def numbers(paths: list[Path]) -> pl.LazyFrame:
         text = pl.col("value").cast(pl.String)
-        values = (columns[path].select(text.unique(), path=pl.lit(str(path))) for path in paths)
+        values = (
+            columns[path].select(text.unique(maintain_order=True), path=pl.lit(str(path))) for path in paths
+        )
         # One file at a time: there may be too many for one query.
         stacked = pl.concat(
             each.with_columns(number=text.cast(pl.Float64, strict=False)).drop_nulls().collect()
