@@ -18,7 +18,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     for command in app.registered_commands:
         command.cls = StrictCommand
-    with _unwinding_on_signals(), _open_streams():
+    with _unwinding_on_signals() as received, _open_streams():
         try:
             with _warnings_as_remarks():
                 app(arguments, prog_name="orderest")
@@ -26,19 +26,25 @@ def main(arguments: Sequence[str] | None = None) -> int:
             remark(f"Error: {error}")
             return 2
         except SystemExit as stop:
-            return int(stop.code or 0)
+            return 128 + received[0] if received else int(stop.code or 0)
     return 0
 
 
 @contextmanager
-def _unwinding_on_signals() -> Iterator[None]:
+def _unwinding_on_signals() -> Iterator[list[int]]:
     """Being told to stop, or losing the terminal, unwinds as Ctrl-C does, which removes temporary files."""
+    received: list[int] = []
+
+    def stop(number: int, _: object) -> None:
+        signal.signal(number, signal.SIG_IGN)  # a closing terminal sends a second, which would cut this short
+        received.append(number)
+        raise KeyboardInterrupt
+
     with ExitStack() as stack:
         for number in (each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")):
             if signal.getsignal(number) != signal.SIG_IGN:  # as nohup leaves it
-                previous = signal.signal(number, lambda received, _: sys.exit(128 + received))
-                stack.callback(signal.signal, number, previous)
-        yield
+                stack.callback(signal.signal, number, signal.signal(number, stop))
+        yield received
 
 
 @contextmanager

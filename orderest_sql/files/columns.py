@@ -84,7 +84,8 @@ def header_positions(names: Sequence[str], header: Sequence[str], path: Path) ->
     """Where each of the `stored_names` is in a row that was taken for the header."""
     names = stored_names(names, header, path)
     is_data = any(re.fullmatch(r"[-+]?\d[-+\d.,:/ TZ]*", cell.strip()) for cell in header)
-    if is_data and count_names(header, names) < len(names):
+    # One name may be among a row's values by chance.
+    if is_data and count_names(header, names) < min(len(names), 2):
         missing = next(name for name in names if not count_names(header, [name]))
         raise OrderestError(
             f"{path} seems to have no header: no line names {missing!r}, and {', '.join(header)[:200]!r} "

@@ -62,12 +62,11 @@ def keep_matching(parts: FileFrames, conditions: Sequence[Condition]) -> FileFra
 def holds(frame: pl.LazyFrame, name: str, values: Sequence[str], path: Path) -> pl.Expr:
     """Whether a column has one of `values`, read as the column's type. The empty one stands for missing."""
     column, dtype = column_named(name), frame.collect_schema()[name]
-    if dtype.is_float():
-        column = column.fill_nan(None)
     if _has_type(dtype, path):
         typed = [_typed(value, dtype) for value in values]
         tests = [column.eq_missing(pl.lit(value, dtype)) for value in typed if value is not None]
-        return pl.any_horizontal(*tests, column.is_null() & ("" in values))
+        missing = (column.fill_nan(None) if dtype.is_float() else column).is_null()
+        return pl.any_horizontal(*tests, missing & ("" in values))
     spellings = values if format_of(path) in TYPED_FORMATS else [s for v in values for s in _spellings(v)]
     return column.cast(pl.String).fill_null("").is_in(list(spellings))
 

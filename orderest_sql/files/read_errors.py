@@ -20,8 +20,7 @@ def naming_file(path: Path) -> Iterator[None]:
         yield
     except (Exception, pl.exceptions.PanicException) as error:
         if isinstance(error, RuntimeError) and str(error).startswith("Query interrupted"):
-            # What DuckDB makes of Ctrl-C, or of the exit that another signal asks for.
-            raise (error.__cause__ or KeyboardInterrupt) from None
+            raise KeyboardInterrupt from None  # what DuckDB makes of a signal
         readers = (OSError, EOFError, zlib.error, pl.exceptions.PolarsError, pl.exceptions.PanicException)
         if not isinstance(error, readers) and "duckdb" not in type(error).__module__:
             raise

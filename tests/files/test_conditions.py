@@ -49,6 +49,7 @@ def test_several_conditions(tmp_path):
         ("score=1", "a"),
         ("score=0.1", "b"),
         ("score=", "c"),
+        ("score!=NaN", "ab"),
         (f"id={2**60 + 1}", "b"),
         ("id=7.0", "c"),
         ("price=1.5", "a"),

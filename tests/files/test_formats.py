@@ -181,3 +181,10 @@ def test_a_zone_that_polars_does_not_know_is_read_quietly(tmp_path, capfd, n_fil
         pq.write_table(pa.table({"ts": times, "page": ["a"]}), tmp_path / f"{number}.parquet")
     assert read(tmp_path, by=None)["ts"].to_list() == [datetime(1970, 1, 1, tzinfo=UTC)] * n_files
     assert capfd.readouterr().err == ""
+
+
+def test_an_enum_keeps_its_declared_order(tmp_path):
+    with duckdb.connect(path := tmp_path / "a.duckdb") as connection:
+        connection.execute("CREATE TABLE t (year INT, month ENUM('Jan', 'Feb'), page TEXT)")
+        connection.execute("INSERT INTO t VALUES (1, 'Feb', 'b'), (1, 'Jan', 'a')")
+    assert read(path, by=None, order_by=["year", "month"]).sort("month")["page"].to_list() == ["a", "b"]

@@ -4,9 +4,10 @@ import base64
 import glob
 import re
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING, Final, cast
 
 import polars as pl
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     import duckdb
 
 _BATCH_ROWS: Final = 500_000
+_SECONDS_BETWEEN_LOOKS: Final = 0.05
 
 
 def scan_parquet(paths: Sequence[Path]) -> pl.LazyFrame:
@@ -71,13 +73,35 @@ def read_database(path: Path, names: Sequence[str] | None, files: Files, scratch
         empty = table.select(*columns.values()).limit(0).pl()
         select_columns(empty.lazy(), names, path)  # an unknown name is refused with all the columns listed
         used = [c for c in columns if names is None or any(folded(n).startswith(folded(c)) for n in names)]
-        # Batches are fetched here, not on a thread of Polars, so that a signal stops the work between two.
-        batches = table.select(*(columns[name] for name in used)).to_arrow_reader(_BATCH_ROWS)
-        pieces = []
-        for batch in batches:
-            pieces.append(scratch.new_path("parquet"))
-            pl.DataFrame(batch).write_parquet(pieces[-1], compression="lz4")
+        # While DuckDB works on a batch it hears no signal, so this thread only waits, and stops it.
+        with ThreadPoolExecutor(1) as pool:
+            copying = pool.submit(_copy, table.select(*(columns[name] for name in used)), scratch)
+            try:
+                while wait([copying], _SECONDS_BETWEEN_LOOKS).not_done:
+                    pass
+            finally:
+                while wait([copying], _SECONDS_BETWEEN_LOOKS).not_done:
+                    connection.interrupt()
+    pieces = copying.result()
     return select_columns(scan_parquet(pieces) if pieces else empty.lazy(), names, path)
+
+
+def _copy(table: "duckdb.DuckDBPyRelation", scratch: Scratch) -> list[Path]:
+    """Through Arrow, since DuckDB's own Parquet would round a HUGEINT."""
+    # Arrow does not say that an ENUM's values are in order.
+    enums = {
+        n: pl.Enum(cast(list[str], dict(t.children)["values"]))
+        for n, t in zip(table.columns, table.types, strict=True)
+        if t.id == "enum"
+    }
+    pieces = []
+    for batch in table.to_arrow_reader(_BATCH_ROWS):
+        pieces.append(scratch.new_path("parquet"))
+        frame = pl.DataFrame(batch).with_columns(
+            column_named(n).cast(pl.String).cast(t) for n, t in enums.items()
+        )
+        frame.write_parquet(pieces[-1], compression="lz4")
+    return pieces
 
 
 def _table(

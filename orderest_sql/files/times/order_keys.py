@@ -54,6 +54,8 @@ def parse_key(
         parts = {**parts, **parse_times(todo, name, sample[0], strftime, scratch)}
     elif len(times) > (n_numbers if first_key else len(sample) / 2):
         parts = {**parts, **parse_times(todo, name, times[0], None, scratch)}
+    elif n_numbers < len(sample) and all(f.collect_schema()[name] == pl.Enum for f in parts.values()):
+        return parts  # its labels have an order of their own
     elif first_key or n_numbers > len(sample) / 2:
         # Text in a typed file is meant as text, and only the first key cannot be.
         todo = {p: f for p, f in todo.items() if first_key or format_of(p) not in TYPED_FORMATS}
