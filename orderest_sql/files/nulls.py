@@ -13,21 +13,7 @@ from orderest_sql.files.conditions import holds
 from orderest_sql.files.formats import format_of
 from orderest_sql.layout import Layout, column_named
 
-_USUAL_NULLS: Final = (
-    "NA",
-    "N/A",
-    "n/a",
-    "#N/A",
-    "<NA>",
-    "NULL",
-    "Null",
-    "null",
-    "(null)",
-    "NaN",
-    "nan",
-    "None",
-    r"\N",
-)
+_USUAL_NULLS: Final = r"^(NA|N/A|n/a|#N/A|<NA>|NULL|[Nn]ull|\(null\)|NaN|nan|None|\\N)$"
 _FORMATS_WITHOUT_NULL: Final = ("CSV", "Excel")
 
 
@@ -52,8 +38,8 @@ def with_nulls(frame: pl.LazyFrame, layout: Layout, null: str | Sequence[str], p
 def _refuse_usual_nulls(frame: pl.LazyFrame, state: str, path: Path) -> None:
     if frame.collect_schema()[state] != pl.String:
         return
-    states = frame.select(state=column_named(state))
-    if found := sorted(states.filter(pl.col("state").is_in(_USUAL_NULLS)).unique().collect()["state"]):
+    states = frame.select(state=column_named(state)).unique()
+    if found := sorted(states.filter(pl.col("state").str.contains(_USUAL_NULLS)).collect()["state"]):
         options = " ".join(f"--null {shlex.quote(text)}" for text in found)
         raise OrderestError(
             f"{path}: column {state!r} has {', '.join(map(repr, found))}, which may mean no state. "

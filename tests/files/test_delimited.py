@@ -148,6 +148,8 @@ def test_quoted_lines_that_look_like_rows(tmp_path):
     text = 'page,note\na,"Hello\nyes, thanks"\nb,x\n'
     assert pages(text, quotes=True) == "ab"
     assert pages(text + 'c,"Hello\nagain"\n') == "abc"
+    with pytest.raises(OrderestError, match="one row of 3 lines"):
+        pages(text + 'c,"Hello\nagain"\nd,"red\ne,x\nf,55"\n')
 
 
 @pytest.mark.parametrize("state", ["page", "event"])

@@ -113,14 +113,18 @@ def _refuse_bad_rows(path: Path, header: _Header, scratch: Scratch) -> None:
 def _refuse_swallowed_rows(path: Path, header: _Header, spanning: pl.LazyFrame) -> None:
     """In a file that quotes nothing, two stray quotes make one value of all the rows between them.
 
-    A writer that does quote shows it in some row that spans lines: by a line too short to be a row,
-    or by a doubled quote on the first.
+    Two lines may look like rows by chance, so they pass if the file shows that its writer does quote:
+    by a line too short to be a row, or by a doubled quote where a value opens.
     """
     lines = pl.col("spanning").str.replace_all(r"\n[ \n]*\n", "\n").str.split("\n")
-    n_fields = lines.list.eval(pl.element().str.count_matches(header.separator, literal=True) + 1)
-    quoted = (n_fields.list.min() < len(header.cells)) | lines.list.first().str.contains('"')
-    surely_quoted, first = spanning.select(quoted=quoted.any(), first=lines.first()).collect().row(0)
-    if first and not surely_quoted:
+    surplus = lines.list.eval(
+        pl.element().str.count_matches(header.separator, literal=True).cast(int) + 1 - len(header.cells)
+    )
+    like_rows = surplus.list.min() >= 0
+    writer_quotes = (~like_rows | lines.list.first().str.contains('"')).any()
+    holds_whole_row = (lines.list.len() > 2) & (surplus.list.get(1, null_on_oob=True) == 0)
+    suspects = spanning.filter(like_rows & (holds_whole_row | ~writer_quotes))
+    if first := suspects.select(lines.first()).collect().row(0)[0]:
         raise OrderestError(
             f"{path}: a quote in the row {first[0][:200]!r} makes one row of {len(first):,} lines that each "
             f"look like a row. If they are rows, pass {_NO_QUOTES}. If they are one, pass --quotes."
