@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 import polars as pl
+from scipy.stats import chi2
 
 import orderest_sql as oe
 from benchmarks import families, mixtures
@@ -31,6 +32,7 @@ MIXTURES = {  # name: (the true order, a function of the generator)
     "one switch in 1,000 events": (1, partial(mixtures.switching, 1000)),
     "one switch in 5,000 events": (1, partial(mixtures.switching, 5000)),
     "four switches in 5,000 events": (1, partial(mixtures.switching, 5000, n_changes=4)),
+    "two habits, 200 events at a time, in 3,000": (1, partial(mixtures.flipping, 3000, 200)),
     "drift over 5,000 events": (1, partial(mixtures.drifting, 5000)),
     "100 unlike users of 30 events": (1, partial(mixtures.pool, 100, 30, 1, 100)),
     "100 users of two kinds, 30 events": (1, partial(mixtures.pool, 100, 30, 1, 2)),
@@ -49,10 +51,12 @@ def users(kinds, repeats, sizes, rng):
 
 
 def answers(events):
-    """Each user's order by every rule. The likelihood ratio test names the last lag with p below 0.01."""
+    """Each user's order by every rule. The textbook likelihood ratio test names the last lag with p below 0.01."""
     call = {"by": "user", "order_by": "t", "max_order": MAX_ORDER}
-    deepest = pl.col("k").filter(pl.col("p_value") < 0.01).max().fill_null(0)
-    tests = oe.order_scores(events, "page", **call).group_by("user").agg(lr_order=deepest)
+    scores = oe.order_scores(events, "page", **call)
+    p_value = chi2.sf(scores["lr"], scores.select(pl.col("n_parameters").diff().over("user")).to_series())
+    deepest = pl.col("k").filter("rejects").max().fill_null(0)
+    tests = scores.with_columns(rejects=p_value < 0.01).group_by("user").agg(lr_order=deepest)
     methods = ["bayes", "dirichlet", "aic", "bic", "chi"]
     return oe.estimate_order(events, "page", methods=methods, **call).join(tests, on="user").sort("user")
 
@@ -67,6 +71,8 @@ def accuracy(trials):
         too_high=(pl.col("best_order") > pl.col("k")).mean(),
         said_ok=OK.mean(),
         right_when_ok=RIGHT.filter(OK).mean(),
+        at_least_right=(pl.col("at_least") == pl.col("k")).mean(),
+        at_least_too_high=(pl.col("at_least") > pl.col("k")).mean(),
     )
 
 
@@ -97,6 +103,18 @@ def false_memory(rng):
     )
 
 
+def chi_on_long_sequences():
+    def share_right(n, seed):
+        clicks = oe.simulate(order=[0, 1, 2], n_states=3, n_groups=10, n_events=n, seed=seed)
+        found = oe.estimate_order(clicks, "page", by=["user_id", "true_order"], order_by="ts", methods="chi")
+        return (found["chi_order"] == found["true_order"]).mean()
+
+    sizes = (300, 1000, 10_000, 100_000, 1_000_000)
+    return pl.DataFrame(
+        {"events": n, "right": np.mean([share_right(n, seed) for seed in range(10)])} for n in sizes
+    )
+
+
 def statuses(group_of, order, repeats, rng):
     events = mixtures.table([group_of(rng) for _ in range(repeats)])
     found = oe.estimate_order(events, "page", by="group", session="user", order_by="t", methods="bayes")
@@ -106,6 +124,8 @@ def statuses(group_of, order, repeats, rng):
         ok_too_high=(OK & above).mean(),
         ok_right=(OK & (pl.col("best_order") == order)).mean(),
         mixed=(pl.col("status") == "mixed").mean(),
+        short_sessions=(pl.col("status") == "short_sessions").mean(),
+        at_least_too_high=(pl.col("at_least") > order).mean(),
     ).row(0, named=True)
 
 
@@ -121,6 +141,7 @@ def main(seed):
             pl.concat([held_out, development])
         ),
         "Independent draws given an order above 0": false_memory(rng),
+        "χ_n on long sequences": chi_on_long_sequences(),
         "Mixtures": pl.DataFrame(
             {"group": name} | statuses(group_of, order, 200, rng)
             for name, (order, group_of) in MIXTURES.items()

@@ -124,6 +124,39 @@ def sections(s, k, rng):
     return unrelated(s, k, rng) * np.where(section[:, None] == section, 1, between(0.03, 0.3, rng))
 
 
+def browsing(s, k, rng):
+    """A first-order chain that may linger, spelt out for every history of k states."""
+    matrix = shares(first_order(s, rng) + rng.uniform(0, 2) * popularity(s, rng))
+    return np.broadcast_to(shares(matrix + rng.uniform(0, 1) * np.eye(s)), (s,) * (k + 1)).copy()
+
+
+def streaks(s, k, rng):
+    """Having stayed on a page for k events makes staying likelier, or less likely."""
+    rows = shares(browsing(s, k, rng) + 0.4 * np.eye(s))
+    rows[(np.arange(s),) * (k + 1)] *= np.exp(rng.choice([-1, 1]) * rng.uniform(0.6, 1.4))
+    return rows
+
+
+def detours(s, k, rng):
+    """Now and then the chain goes back to the page that it left k steps ago: any page, or only the hub."""
+    oldest, *between_them, state = np.indices((s,) * (k + 1), sparse=True)
+    goes_back = (oldest == state) & (sum(page == oldest for page in between_them) == 0)
+    rows = browsing(s, k, rng)
+    if rng.random() < 0.5:
+        return rows + between(0.08, 0.3, rng) * goes_back
+    hub = np.bincount(walk(rows, 500, rng)).argmax()
+    return rows + between(0.3, 1, rng) * goes_back * (oldest == hub)
+
+
+def funnel(s, k, rng):
+    """One chain of steps, each of which is likelier after all those before it."""
+    rows, steps = browsing(s, k, rng), np.resize(rng.permutation(s), k + 1)
+    rows[..., steps[0]] += 0.15
+    for n_taken in range(1, k + 1):
+        rows[(..., *steps[: n_taken + 1])] += rng.uniform(0.5, 1.5) * n_taken
+    return rows
+
+
 def intents(s, k, rng):
     """Each history points to one of three intents, and each intent has its row."""
     choice = rng.permutation(np.arange(s**k) % 3).reshape((s,) * k)
@@ -164,6 +197,7 @@ def momentum(s, k, rng):
     return np.exp(-((levels - mean) ** 2) / 1.5) + 0.01
 
 
+EVERYDAY = (streaks, detours, funnel)
 DEVELOPMENT = (
     unrelated,
     refined,
@@ -178,6 +212,7 @@ DEVELOPMENT = (
     noisy_rule,
     sticky,
     sections,
+    *EVERYDAY,
 )
 HELD_OUT = (intents, recency, checksum, two_modes, habits, momentum)
 

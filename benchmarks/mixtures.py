@@ -1,4 +1,4 @@
-"""Groups whose past predicts the next event for reasons other than memory, and their innocent twins.
+"""Groups whose past predicts the next event for reasons other than memory, and their innocent counterparts.
 
 Each function takes a generator and returns one group as a list of sessions.
 """
@@ -24,6 +24,12 @@ def switching(n, rng, n_changes=1):
     lengths = np.diff([0, *np.sort(rng.integers(n // 10, n - n // 10, n_changes)), n])
     parts = zip(chains(n_changes + 1, 1, rng), lengths, strict=True)
     return [np.concatenate([families.walk(chain, length, rng) for chain, length in parts])]
+
+
+def flipping(n, every, rng):
+    """Two first-order chains that take turns."""
+    pair = chains(2, 1, rng)
+    return [np.concatenate([families.walk(pair[turn % 2], every, rng) for turn in range(n // every)])]
 
 
 def drifting(n, rng):

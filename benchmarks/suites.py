@@ -9,7 +9,6 @@ import time
 import numpy as np
 import polars as pl
 
-import orderest_sql as oe
 from benchmarks import workloads
 from benchmarks.calls import COUNTS, OURS, measure, measure_command
 from benchmarks.measure import table
@@ -129,18 +128,6 @@ def counts(folder):
     for name in [*COUNTS, *(f"SQL markov_{name}" for name in COUNTS)]:
         ours, theirs = measure(name, path), measure(f"hand-written {name}", path)
         row(name, f"{theirs.seconds / ours.seconds:.2f}x", f"{ours.bytes / theirs.bytes:.2f}")
-
-
-def beta(_):
-    row = table("The share of users whose order χ_n names", "events", "default β", "beta=0.12")
-    for n in (300, 1000, 10_000, 100_000, 1_000_000):
-        right = np.zeros(2)
-        for seed in range(10):
-            clicks = oe.simulate(order=[0, 1, 2], n_states=3, n_groups=10, n_events=n, seed=seed)
-            layout = {"by": ["user_id", "true_order"], "order_by": "ts", "methods": "chi"}
-            users = [oe.estimate_order(clicks, "page", beta=beta, **layout) for beta in (None, 0.12)]
-            right += [(each["chi_order"] == each["true_order"]).mean() / 10 for each in users]
-        row(f"{n:,}", *(f"{share:.2f}" for share in right))
 
 
 def startup(folder):

@@ -5,8 +5,6 @@ import numpy as np
 import orderest_sql as oe
 
 M = 3
-# The default β suits short sequences. On long ones a smaller β settles far sooner: see docs/methods.md.
-BETA = 0.12
 
 
 def even_process(n, rng):
@@ -22,5 +20,5 @@ processes = {
 for name, sample in processes.items():
     print(name)
     for n in (30_000, 300_000, 3_000_000):
-        chi = oe.estimate_order(sample(n), methods="chi", beta=BETA)["chi_order"].item()
+        chi = oe.estimate_order(sample(n), methods="chi")["chi_order"].item()
         print(f"  {n:>9,} events: chi_order = {chi:>2}, order below {M}? {'yes' if chi < M else 'no'}")

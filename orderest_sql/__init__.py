@@ -16,6 +16,7 @@ from orderest_sql.api import (
     key_histories,
     order_mix,
     order_scores,
+    order_tests,
     scores_from_counts,
 )
 from orderest_sql.errors import OrderestError
@@ -40,6 +41,7 @@ __all__ = [
     "markov_scores",
     "order_mix",
     "order_scores",
+    "order_tests",
     "plot_histories",
     "plot_mix",
     "plot_scores",

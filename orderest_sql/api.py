@@ -6,7 +6,8 @@ from typing import Any, Unpack
 from orderest_sql.core.estimators.histories import KeyHistories
 from orderest_sql.core.estimators.methods import DEFAULT_METHODS, Estimate, Scores, method_names
 from orderest_sql.core.estimators.order_mix import OrderMix
-from orderest_sql.core.options import OptionArguments, Options, check_flag, check_whole
+from orderest_sql.core.estimators.shuffle_test import OrderTests
+from orderest_sql.core.options import OptionArguments, Options, check_flag
 from orderest_sql.errors import OrderestError
 from orderest_sql.inputs import counts_table, events_table
 from orderest_sql.layout import ColumnNames, Gap, OrderBy, column_names
@@ -66,6 +67,26 @@ def order_scores(
         return table.analyse(layout, analysis)
 
 
+def order_tests(
+    events: Any,
+    state: str | None = None,
+    *,
+    by: ColumnNames = None,
+    order_by: OrderBy = None,
+    session: ColumnNames = None,
+    gap: Gap = None,
+    max_order: int = Options.max_order,
+) -> Any:
+    """For each group and lag `k`, an exact test of whether the state k steps back matters within visits.
+
+    `p_value` holds however short or unlike the visits are, and `excess_bits` is how much better order k fits
+    the data than its shuffles. Both are null where no shuffle differs. Arguments are as in `estimate_order`.
+    """
+    analysis = OrderTests(Options(max_order))
+    with events_table(events, state, by, order_by, session, gap) as (table, layout):
+        return table.analyse(layout, analysis)
+
+
 def key_histories(
     events: Any,
     state: str | None = None,
@@ -76,13 +97,14 @@ def key_histories(
     gap: Gap = None,
     max_order: int = Options.max_order,
     top: int = 10,
+    min_order: int = 1,
 ) -> Any:
     """Each group's `top` contexts after which the next state differs from what a shorter context predicts.
 
-    They are ranked by `bits_saved`. The other arguments are those of `estimate_order`.
+    They are ranked by `bits_saved`, among those of at least `min_order` states. The other
+    arguments are those of `estimate_order`.
     """
-    check_whole("top", top, 1)
-    analysis = KeyHistories(Options(max_order), int(top))
+    analysis = KeyHistories(Options(max_order), top, min_order)
     with events_table(events, state, by, order_by, session, gap) as (table, layout):
         return table.analyse(layout, analysis)
 

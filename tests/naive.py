@@ -8,10 +8,12 @@ import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import product
 
 from scipy.stats import chi2
 
 from orderest_sql.layout import ROW_ORDER, key_names
+from tests import naive_bayes
 
 ROUNDING = 1e-9
 CRITERIA = ("log_likelihood", "n_parameters", "aic", "bic", "log_evidence")
@@ -136,6 +138,22 @@ def fit(counts, k, s, parameters, alpha):
     return dict(zip(CRITERIA, (likelihood, p, aic, bic, evidence), strict=True))
 
 
+def corrected_p_value(counts, ratio):
+    """The chi-square tail of the ratio, scaled by its exact mean given each table's totals."""
+    tables = defaultdict(Counter)
+    for block, count in counts.items():
+        tables[block[1:-1]][block[0], block[-1]] = count
+    freedom = mean = variance = 0
+    for rows, columns, n in map(naive_bayes.totals, filter(naive_bayes.is_open, tables.values())):
+        freedom += (len(rows) - 1) * (len(columns) - 1)
+        for r, c in product(rows.values(), columns.values()):
+            variance += naive_bayes.cell_variance(r, c, n)
+            for count in range(max(1, r + c - n), min(r, c) + 1):
+                chance = math.exp(naive_bayes.log_chance(count, r, c, n))
+                mean += 2 * chance * count * math.log(count * n / (r * c))
+    return float(chi2.sf(ratio * freedom / mean, freedom)) if variance >= 4 - ROUNDING else None
+
+
 def likelihood_scores(group, max_order=5, common_sample=False, parameters="full", alpha=1.0, prior=None):
     s = len(set(group.states))
     table = []
@@ -152,8 +170,7 @@ def likelihood_scores(group, max_order=5, common_sample=False, parameters="full"
             step = {name: longer[name] - shorter[name] for name in CRITERIA}
             row |= {name: table[-1][name] + step[name] for name in CRITERIA}
             row["lr"] = 2 * step["log_likelihood"]
-            if step["n_parameters"] > 0:
-                row["p_value"] = float(chi2.sf(row["lr"], step["n_parameters"]))
+            row["p_value"] = corrected_p_value(sample, row["lr"])
         table.append(row)
 
     prior = [1] * len(table) if prior is None else prior
@@ -203,7 +220,9 @@ def deltas(group, gamma):
 
 def threshold(group, gamma, beta):
     n = len(group.states) - 1
-    return n ** -(0.95 * (1 - gamma) / 2 if beta is None else beta) if n > 0 else None
+    if n < 1:
+        return None
+    return n**-beta if beta else max(n ** (-0.475 * (1 - gamma)), 0.55 * n ** (-0.25 * (1 - gamma)))
 
 
 def chi_order(group, gamma=0.6, beta=None):
@@ -214,6 +233,10 @@ def chi_order(group, gamma=0.6, beta=None):
 
 
 # The public functions
+
+
+def posterior(group, max_order):
+    return naive_bayes.posterior([[state for state, _ in run] for run in group.runs], max_order)
 
 
 def per_group(rows_of, rows, state, by, order_by, session, gap):
@@ -248,14 +271,15 @@ def conditional_frequencies(rows, state, *, by=None, order_by, session=None, gap
 
 
 def scores(rows, state, *, by=None, order_by, session=None, gap=None, gamma=0.6, beta=None, **options):
-    """`order_scores`, without `posterior` and `heldout_bits`."""
+    """`order_scores`, without `heldout_bits`."""
 
     def rows_of(group):
         delta = dict(enumerate(deltas(group, gamma)))
-        for row in likelihood_scores(group, **options):
+        table = likelihood_scores(group, **options)
+        for row, probability in zip(table, posterior(group, len(table) - 1), strict=True):
             row["delta"] = delta.get(row["k"], 0.0) if group.states else None
             row["threshold"] = threshold(group, gamma, beta)
-            yield row
+            yield row | {"posterior": probability}
 
     return per_group(rows_of, rows, state, by, order_by, session, gap)
 
@@ -273,7 +297,7 @@ def estimate(
     beta=None,
     **options,
 ):
-    """`estimate_order`, for every method but "bayes"."""
+    """`estimate_order`, without `status` and `at_least`."""
 
     def rows_of(group):
         table = likelihood_scores(group, **options)
@@ -283,11 +307,16 @@ def estimate(
             "dirichlet": lowest_best(table, "dirichlet_posterior", max),
             "chi": chi_order(group, gamma, beta),
         }
+        columns = {method: {f"{method}_order": order} for method, order in orders.items()}
+        if "bayes" in methods:
+            by_order = posterior(group, len(table) - 1)
+            best = None if by_order[0] is None else max(by_order)
+            columns["bayes"] = {"best_order": best and by_order.index(best), "probability": best}
         yield {
             "n_events": len(group.states),
             "n_states": len(set(group.states)),
             "n_tied": group.n_tied,
             "n_skipped": group.n_skipped,
-        } | {f"{method}_order": orders[method] for method in methods}
+        } | {name: value for method in methods for name, value in columns[method].items()}
 
     return per_group(rows_of, rows, state, by, order_by, session, gap)

@@ -93,16 +93,24 @@ def test_likelihood_scores_are_built_in_steps():
     assert second["log_likelihood"] == approx(likelihood + 4 * log(2))
     assert second["bic"] == approx(-2 * likelihood + log(5) - 8 * log(2) + log(4))
     assert second["aic"] == approx(-2 * likelihood - 8 * log(2) + 4)
-    assert second["p_value"] == approx(math.erfc(math.sqrt(4 * log(2))))
+    assert (second["lr"], second["p_value"]) == (approx(8 * log(2)), None)
     # 3! 2! / 6! = 1/60. On sample 1, order 1 has (2! / 3!)² = 1/9, and order 0 has 2! 2! / 5! = 1/30.
     assert (first["log_evidence"], second["log_evidence"]) == approx((log(1 / 60), log(1 / 18)))
     assert (first["dirichlet_posterior"], second["dirichlet_posterior"]) == approx((3 / 13, 10 / 13))
 
 
+def test_the_p_value_is_scaled_by_the_ratios_mean_over_all_tables():
+    def ratio(n):  # of the table with n on its diagonal and totals of 10
+        return 4 * sum(count * log(count / 5) for count in (n, 10 - n) if count)
+
+    mean = sum(math.comb(10, n) ** 2 * ratio(n) for n in range(11)) / math.comb(20, 10)
+    counts = {"aa": 8, "ab": 2, "ba": 2, "bb": 8}
+    assert naive.corrected_p_value(counts, ratio(8)) == approx(math.erfc(math.sqrt(ratio(8) / mean / 2)))
+
+
 def test_likelihood_options():
     assert column("bic", "ababa", max_order=1, common_sample=True) == approx([10 * log(2), 2 * log(4)])
     assert column("n_parameters", "ababa", max_order=1, parameters="observed") == [1, 0]
-    assert column("p_value", "ababa", max_order=1, parameters="observed") == [None, None]
     assert column("dirichlet_posterior", "ababa", max_order=1, prior=[10, 3]) == approx([0.5, 0.5])
     assert column("log_evidence", "ab", max_order=1, alpha=0.5)[0] == approx(log(1 / 2 * 1 / 4))
 

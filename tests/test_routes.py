@@ -9,10 +9,10 @@ import orderest_sql as oe
 from orderest_sql.engines.duckdb.quoting import quote_name
 from tests import messy, naive
 
-METHODS = ["bic", "chi", "aic", "dirichlet"]
+METHODS = ["bayes", "bic", "chi", "aic", "dirichlet"]
 # The oracle has no such columns, so every route must agree with the one from a DataFrame.
-BEYOND_ORACLE = {"best_order", "probability", "status", "posterior", "heldout_bits"}
-NOT_IN_COUNTS = {"n_tied", "n_skipped", "status"}
+BEYOND_ORACLE = {"status", "at_least", "heldout_bits"}
+NOT_IN_COUNTS = {"n_tied", "n_skipped", "status", "at_least"}
 # The options that each aggregate takes, and the column that it gives.
 AGGREGATES = {
     "markov_order": ("best_order", ["max_order"]),
@@ -34,7 +34,7 @@ def call(function, events, case, **options):
 def reference(seed):
     """The estimates and scores of a DataFrame, once they have been held equal to the oracle's."""
     case = messy.case(seed)
-    estimates = call(oe.estimate_order, case.frame, case, methods=["bayes", *METHODS])
+    estimates = call(oe.estimate_order, case.frame, case, methods=METHODS)
     scores = call(oe.order_scores, case.frame, case)
     messy.assert_rows(
         estimates, case.expected(naive.estimate, **case.options, methods=METHODS), BEYOND_ORACLE
@@ -66,7 +66,7 @@ def test_a_dataframe(seed):
 
 def test_the_cases_are_not_trivial():
     rows = [row for seed in range(2 * messy.EVERY_TYPE) for row in reference(seed)[0]]
-    for method in METHODS:
+    for method in ["best", *METHODS[1:]]:
         assert {0, 1, 2, None} <= {row[f"{method}_order"] for row in rows}
     assert any(row["n_tied"] and row["n_skipped"] for row in rows)
 
@@ -86,7 +86,7 @@ def test_each_kind_of_table(kind, seed, tmp_path):
             "pandas": lambda: case.frame.to_pandas(use_pyarrow_extension_array=True),
         }[kind]()
     estimates, scores = reference(seed)
-    messy.assert_rows(call(oe.estimate_order, events, case, methods=["bayes", *METHODS]), estimates)
+    messy.assert_rows(call(oe.estimate_order, events, case, methods=METHODS), estimates)
     messy.assert_rows(call(oe.order_scores, events, case), scores)
 
 
@@ -169,9 +169,7 @@ def test_from_native_counts(engine, seed):
     events = case.frame if engine == "polars" else case.connect().table("events")
     counts = oe.block_counts(events, case.state, **case.layout, max_order=max_order, halves=True)
     by = counts.columns[: len(case.by)]
-    estimates = messy.plain(
-        oe.estimate_from_counts(counts, by=by, methods=["bayes", *METHODS], **case.options)
-    )
+    estimates = messy.plain(oe.estimate_from_counts(counts, by=by, methods=METHODS, **case.options))
     scores = messy.plain(oe.scores_from_counts(counts, by=by, **case.options))
 
     expected_estimates, expected_scores = [], []

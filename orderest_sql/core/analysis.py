@@ -12,7 +12,17 @@ Arrays: TypeAlias = dict[str, Array]
 NULL = -1
 """In a column of whole numbers. A column of reals has NaN."""
 
-STATUSES = ("tied", "too_short", "single_state", "mixed", "at_max_order", "ok", "inconclusive")
+STATUSES = (
+    "no_id",
+    "tied",
+    "too_short",
+    "single_state",
+    "mixed",
+    "short_sessions",
+    "at_max_order",
+    "ok",
+    "inconclusive",
+)
 
 
 class Kind(enum.Enum):

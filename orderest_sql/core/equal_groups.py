@@ -10,7 +10,7 @@ from orderest_sql.core.arrays.jit import Integers, kernel
 from orderest_sql.core.arrays.memory import offsets_of
 from orderest_sql.core.arrays.numbering import number_words
 from orderest_sql.core.counting.batch import Source
-from orderest_sql.core.counting.runs import SESSION, Lineup, Sessions, line_up
+from orderest_sql.core.counting.runs import VISIT, Lineup, Sessions, line_up
 
 # Four bits hold a mark or a state of a tape this short, and the tape with two small tallies fits a word.
 SHORT = 12
@@ -49,6 +49,6 @@ def _pack_shapes(lineup: Lineup, shapes: Integers) -> None:
         if stop - start <= SHORT and lineup.n_skipped[group] < 256:
             shape = 0
             for at in range(start, stop):
-                shape = 16 * shape + 1 + lineup.tape[at] - SESSION
+                shape = 16 * shape + 1 + lineup.tape[at] - VISIT
             shape = (16 * shape + lineup.n_tied[group]) * 256 + lineup.n_skipped[group]
         shapes[group] = shape

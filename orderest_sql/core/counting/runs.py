@@ -19,7 +19,7 @@ NO_PLACE = -2  # an order key or a session value is missing
 # Marks on a tape:
 CUT = -1
 TIE = -2  # the next event is tied with the one before
-SESSION = -3
+VISIT = -3  # a session starts, or goes on after a gap
 
 
 class GapRule(NamedTuple):
@@ -133,10 +133,11 @@ def _is_tie(keys: Integers, before: int, row: int) -> bool:
 
 @kernel
 def _cut_runs(rows: Rows, gap: GapRule, out: Sessions) -> None:
+    """Write sorted rows onto the tape. `mark` is what must come before the next event, or 0."""
     states, keys, tape, size = rows.states, rows.keys, out.tape, 0
     for session in range(len(rows.offsets) - 1):
         row, stop = rows.offsets[session], rows.offsets[session + 1]
-        out.first_rows[session], mark, previous_key = row, SESSION, 0
+        out.first_rows[session], mark, previous_key, start = row, VISIT, 0, size
         n_tied = n_skipped = 0
         while row < stop:
             # The usual row: an event that is later than the one before and earlier than the next.
@@ -152,14 +153,16 @@ def _cut_runs(rows: Rows, gap: GapRule, out: Sessions) -> None:
                 n_placed += states[after] != NO_PLACE
                 after += 1
             if n_placed:
-                if mark == 0 and (n_placed > 1 or _is_pause(previous_key, key, gap)):
+                if _is_pause(previous_key, key, gap):
+                    mark = VISIT
+                elif mark == 0 and n_placed > 1:
                     mark = CUT
                 previous_key = key
             while row < after:
                 state = states[unsigned(row)]
                 if state >= 0:
                     if mark:
-                        if mark == SESSION:
+                        if size == start:
                             out.first_rows[session] = row
                         tape[size] = mark
                         size += 1
@@ -179,7 +182,7 @@ def _cut_runs(rows: Rows, gap: GapRule, out: Sessions) -> None:
 
 @kernel
 def _line_up(sessions: Sessions, order: Integers, groups: Integers, letter_of: Codes, out: Lineup) -> None:
-    # `letter_of` is one past a code's last place in the alphabet, so earlier groups' entries need no reset.
+    """Copy each group's sessions in turn. `letter_of` is one past a code's latest place in the alphabet."""
     tape, alphabet, size, n_letters = out.tape, out.alphabet, 0, 0
     for group in range(len(groups) - 1):
         first_letter, n_marks = n_letters, 0

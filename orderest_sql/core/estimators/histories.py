@@ -23,9 +23,11 @@ class KeyHistories:
 
     options: Options
     top: int = 10
+    min_order: int = 1
 
     def __post_init__(self) -> None:
         check_whole("top", self.top, 1)
+        check_whole("min_order", self.min_order, 1, self.options.max_order)
 
     @property
     def schema(self) -> Mapping[str, Kind]:
@@ -44,7 +46,7 @@ class KeyHistories:
         found = [
             self._of_step(step, lineup)
             for step in steps(windows_of(lineup, self.options.max_order))
-            if step.k
+            if step.k >= self.min_order
         ]
         columns = {name: np.concatenate([part[name] for part in found]) for name in found[0]}
         best = self._best(columns["group"], columns["bits_saved"])
@@ -108,6 +110,7 @@ def _find_most_moved(
     moved: Integers,
     counts: Array,
 ) -> None:
+    """Look through each row's cells, and then at the commonest state that it lacks."""
     for i in range(len(rows)):
         table, row = tables[i], rows[i]
         n_row, n_table = step.row_total[row], step.table_total[table]

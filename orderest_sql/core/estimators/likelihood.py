@@ -14,6 +14,7 @@ from orderest_sql.core.analysis import NULL, Arrays
 from orderest_sql.core.arrays.jit import Array, Reals, inlined, kernel, unsigned
 from orderest_sql.core.counting.batch import Batch, Measure
 from orderest_sql.core.counting.steps import Step
+from orderest_sql.core.estimators.ratio_test import p_values
 from orderest_sql.core.options import Options
 
 _X_LOG_X = np.arange(2048.0) * np.log(np.maximum(1, np.arange(2048.0)))
@@ -32,8 +33,6 @@ def dirichlet_order(batch: Batch) -> Arrays:
 
 
 def likelihood_scores(batch: Batch) -> Arrays:
-    from scipy.special import chdtrc
-
     gain, added = batch.measured[FIT][..., 0], batch.measured[FIT][..., 1]
     n_scored = batch.n_scored[FIT]
     lr = np.where(n_scored > 0, np.maximum(0, 2 * gain), np.nan)
@@ -49,7 +48,7 @@ def likelihood_scores(batch: Batch) -> Arrays:
         "aic": _aic(batch),
         "bic": _bic(batch),
         "lr": lr,
-        "p_value": chdtrc(np.where(added > 0, added, np.nan), lr),
+        "p_value": p_values(batch, lr),
         "log_evidence": _built_up(batch.measured[DIRICHLET_EVIDENCE], n_scored),
         "dirichlet_posterior": posterior,
     }
@@ -132,6 +131,7 @@ def _sum_log_rising(counts: Reals, start: int, stop: int, base: float) -> float:
 
 @kernel
 def _add_fit(step: Step, observed: bool, out: Reals) -> None:
+    """Σ n ln n over the cells less the rows, less the same over the columns less the tables."""
     for group in range(len(out)):
         tables, rows, columns, cells = _ranges(step, group)
         s = float(step.n_states[group])
@@ -148,6 +148,7 @@ def _add_fit(step: Step, observed: bool, out: Reals) -> None:
 
 @kernel
 def _add_evidence(step: Step, alpha: float, out: Reals) -> None:
+    """The Dirichlet marginal likelihood of the rows, over that of the tables that they make up."""
     for group in range(len(out)):
         tables, rows, columns, cells = _ranges(step, group)
         mass = max(1, step.n_states[group]) * alpha

@@ -8,7 +8,7 @@ import numpy as np
 
 from orderest_sql.core.analysis import Arrays, Kind, Result
 from orderest_sql.core.counting.batch import Batch, Measure, Source
-from orderest_sql.core.estimators import bayes, chi, heldout, likelihood
+from orderest_sql.core.estimators import bayes, chi, heldout, likelihood, ratio_test
 from orderest_sql.core.options import Options
 from orderest_sql.errors import OrderestError, unknown_name
 
@@ -23,7 +23,7 @@ class Method(NamedTuple):
 METHODS = {
     "bayes": Method(
         bayes.best_order,
-        {"best_order": Kind.ORDER, "probability": Kind.REAL, "status": Kind.STATUS},
+        {"best_order": Kind.ORDER, "probability": Kind.REAL, "status": Kind.STATUS, "at_least": Kind.ORDER},
         (bayes.LOG_LIKELIHOOD, bayes.VARIETY),
     ),
     "bic": Method(likelihood.bic_order, {"bic_order": Kind.ORDER}, (likelihood.FIT,)),
@@ -42,7 +42,7 @@ SCORES = (
     Method(
         likelihood.likelihood_scores,
         {"n_scored": Kind.COUNT} | dict.fromkeys(_LIKELIHOOD_SCORES.split(), Kind.REAL),
-        (likelihood.FIT, likelihood.DIRICHLET_EVIDENCE),
+        (likelihood.FIT, likelihood.DIRICHLET_EVIDENCE, ratio_test.NULL_LAW),
     ),
     Method(chi.chi_scores, {"delta": Kind.REAL, "threshold": Kind.REAL}),
     Method(bayes.posterior_scores, {"posterior": Kind.REAL}, (bayes.LOG_LIKELIHOOD, bayes.VARIETY)),
@@ -50,7 +50,7 @@ SCORES = (
 )
 
 _SIZES = ("n_events", "n_states", "n_tied", "n_skipped")
-_NEED_EVENTS = {"n_tied", "n_skipped", "status"}
+_NEED_EVENTS = {"n_tied", "n_skipped", "status", "at_least"}
 _NEED_COUNTS = {"chi_at_least"}
 
 

@@ -10,11 +10,12 @@ from polars.testing import assert_frame_equal
 
 import orderest_sql as oe
 from benchmarks import accuracy, families
-from orderest_sql.core.counting.runs import SESSION, Lineup
+from orderest_sql.core.counting.bins import MOST_BINS, bins_of
 from orderest_sql.core.counting.steps import steps
 from orderest_sql.core.counting.windows import windows_of
-from orderest_sql.core.estimators.bayes.bins import MOST_BINS, bins_of
-from orderest_sql.core.estimators.bayes.evidence import WAYS, Factors
+from orderest_sql.core.estimators.bayes.evidence import Factors
+from tests import naive_bayes
+from tests.core.tapes import lineup
 
 BY_USER = {"by": "user", "order_by": "t"}
 
@@ -24,16 +25,13 @@ def estimates(paths, **options):
 
 
 def windows(groups, max_order):
-    """Of groups that are lists of runs."""
-    tapes = [np.concatenate([[SESSION, *run] for run in runs]).astype(np.int32) for runs in groups]
-    offsets, n_states = np.cumsum([0, *map(len, tapes)]), np.array([tape.max() + 1 for tape in tapes], int)
-    return windows_of(Lineup(np.concatenate(tapes), offsets, None, None, n_states, None, None), max_order)
+    return windows_of(lineup(groups), max_order)
 
 
 def factors(groups, k):
     counted = windows(groups, k)
     source = Factors(counted)
-    return dict(zip(WAYS, [source.of_step(step) for step in steps(counted) if step.k][-1], strict=True))
+    return [source.of_step(step) for step in steps(counted) if step.k][-1]
 
 
 @pytest.fixture(scope="module")
@@ -81,6 +79,36 @@ def test_equally_common_states_all_get_a_bin_or_none_does():
     assert n_binned([3] * MOST_BINS) == 0
     assert n_binned([3] * 20 + [9] * 10 + [3] * 20 + [4]) == 11
     assert n_binned(np.random.default_rng(3).permutation(100) + 2) == MOST_BINS - 1
+
+
+def test_the_pair_factor_is_near_the_gamma_poisson_one_that_it_approximates():
+    shape = naive_bayes.SHAPE
+    for expected, seen in [(0.2, 0), (0.2, 1), (0.2, 2), (1, 0), (1, 4), (5, 5), (5, 12), (50, 35), (50, 70)]:
+        exact = math.lgamma(shape + seen) - math.lgamma(shape) + shape * math.log(shape) + expected
+        exact -= (shape + seen) * math.log(shape + expected)
+        assert naive_bayes.pair_factor({0: (seen, expected, expected)}) == pytest.approx(
+            exact, abs=0.25, rel=0.1
+        )
+
+
+def test_the_posterior_is_the_oracles_on_large_alphabets_too(varied):
+    users = varied.filter(pl.len().over("user") <= 300).partition_by("user", maintain_order=True)
+    assert max(user["page"].n_unique() for user in users) > MOST_BINS
+    for user in [*users, oe.simulate(3, 3, 1, 2500).select("page", visit=0, t="ts")]:
+        runs = user.group_by("visit").agg("page")["page"].to_list()
+        found = oe.order_scores(user, "page", order_by="t", session="visit")["posterior"]
+        assert found.to_list() == pytest.approx(naive_bayes.posterior(runs, 5), abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("family", "order"),
+    [(families.streaks, 2), (families.streaks, 3), (families.detours, 2), (families.funnel, 2)],
+)
+def test_everyday_habits_are_found(family, order):
+    rng = np.random.default_rng(order)
+    paths = np.array([families.walk(family(8, order, rng), 3000, rng) for _ in range(300)])
+    assert estimates(paths[:, :1000]).filter(accuracy.OK, pl.col("best_order") < order).height <= 0.1 * 300
+    assert estimates(paths).filter(accuracy.OK, best_order=order).height >= 0.8 * 300
 
 
 def test_best_order_is_the_mode_of_the_posterior(varied):
@@ -162,7 +190,9 @@ def test_accuracy_on_the_development_families():
         found = truth.hstack(oe.estimate_order(events, "page", max_order=4, methods="bayes", **BY_USER))
         assert found.select(accuracy.RIGHT.mean()).item() >= floors[truth["n"][0]]
         assert (found["best_order"] > found["k"]).mean() <= 0.025
-        assert found.filter(accuracy.OK & ~accuracy.RIGHT).height <= 0.1 * found.filter(accuracy.OK).height
+        sure = found.filter(accuracy.OK)
+        # Only a handful are ok at 30 events, so a share would hang on the seed.
+        assert sure.filter(~accuracy.RIGHT).height <= (0.1 * sure.height if sure.height > 100 else 3)
 
 
 def test_it_beats_every_other_rule_on_the_held_out_families():

@@ -11,13 +11,9 @@ import orderest_sql as oe
 
 @pytest.mark.parametrize("method", ["bic", "chi"])
 def test_estimates_settle_on_the_true_order(method):
-    """β is well inside its range: near the limit, χ_n settles too slowly to simulate (docs/methods.md)."""
-
     def share_right(n):
         clicks = oe.simulate(order=[0, 1, 2, 3], n_states=3, n_groups=16, n_events=n, seed=n)
-        users = oe.estimate_order(
-            clicks, "page", by=["user_id", "true_order"], order_by="ts", methods=method, beta=0.12
-        )
+        users = oe.estimate_order(clicks, "page", by=["user_id", "true_order"], order_by="ts", methods=method)
         return (users[f"{method}_order"] == users["true_order"]).mean()
 
     assert share_right(50) < 0.8

@@ -1,31 +1,20 @@
 """Each status, and the checks behind `mixed`."""
 
-import itertools
-from collections import Counter
 from functools import partial
 
 import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from scipy.stats import chisquare
 
 import orderest_sql as oe
 from benchmarks import accuracy, families, mixtures
-from orderest_sql.core.counting.runs import CUT, SESSION, TIE, Lineup
-from orderest_sql.core.estimators.bayes import excerpt
-from orderest_sql.core.estimators.bayes.shuffle import shuffled_sessions
+from orderest_sql.core.counting import excerpt
 
 
 def answer(pages, times=None, **options):
     events = pl.DataFrame({"page": pages, "t": times or range(len(pages))})
     return oe.estimate_order(events, "page", order_by="t", **options).row(0, named=True)
-
-
-def shuffle(tape, order):
-    tape, one = np.array(tape, np.int32), np.ones(1, int)
-    lineup = Lineup(tape, np.array([0, len(tape)]), tape[:0].copy(), one, one + tape.max(), one, one)
-    return shuffled_sessions(lineup, one - 1, one * order).tape.tolist()
 
 
 @pytest.mark.parametrize(
@@ -48,12 +37,57 @@ def test_the_first_status_that_applies(pages, times, options, status, order):
     assert (found["probability"] is None) == (order is None)
 
 
-def test_a_lag_that_no_run_can_test_leaves_doubt():
-    first = np.random.default_rng(0).integers(0, 4, 500)
-    events = families.table(np.c_[first, (first + 1) % 4])
-    found = oe.estimate_order(events, "page", session="user", order_by="t")
-    assert found["best_order"].item() == 1
-    assert found["status"].item() == "inconclusive"
+def test_paths_of_three_steps_are_not_held_back_by_lags_that_they_cannot_test():
+    rng = np.random.default_rng(0)
+    route, strays = rng.integers(2, size=(2, 1000))
+    paths = np.c_[route, np.full(1000, 2), 3 + np.where(rng.random(1000) < 0.8, route, strays)]
+    for table in (families.table(paths), families.table([*paths, [0, 2, 3, 2]])):
+        found = oe.estimate_order(table, "page", session="user", order_by="t").row(0, named=True)
+        assert (found["best_order"], found["status"], found["at_least"]) == (2, "short_sessions", 1)
+        assert found["probability"] >= 0.99
+
+
+def test_numbered_paths_cannot_drift():
+    rng = np.random.default_rng(0)
+    chain = families.first_order(5, rng)
+    paths = sorted(families.walk(chain, 12, rng).tolist() for _ in range(2000))
+    found = oe.estimate_order(families.table(paths), "page", session="user", order_by="t")
+    assert found.select("best_order", "status").row(0) == (1, "ok")
+
+
+@pytest.mark.parametrize("name", ["helpdesk", "traffic_fines"])
+def test_one_chain_with_short_cases_is_not_mixed(data_dir, name):
+    cases = (
+        pl.read_parquet(data_dir / f"{name}.parquet")
+        .sort("pos")
+        .group_by("case")
+        .agg("activity")
+        .sort("case")
+    )
+    exits, rng = {}, np.random.default_rng(0)
+    for case in cases["activity"].to_list():
+        for at, state in enumerate([*case, None]):
+            exits.setdefault(tuple(case[max(0, at - 3) : at]), []).append(state)
+
+    def drawn(path=()):
+        state = (choices := exits[path[-3:]])[rng.integers(len(choices))]
+        return drawn((*path, state)) if state else path
+
+    events = mixtures.table([[drawn() for _ in range(cases.height)] for _ in range(5)])
+    found = oe.estimate_order(events, "page", by="group", session="user", order_by="t", methods="bayes")
+    assert "mixed" not in found["status"]
+    assert "short_sessions" in found["status"]
+
+
+def test_visits_count_alike_however_they_are_cut():
+    rng = np.random.default_rng(1)
+    events = mixtures.table([mixtures.pool(200, 10, 1, 2, rng) for _ in range(100)])
+    events = events.with_columns(t=pl.col("t") + 1000 * pl.col("user"))
+    call = {"by": "group", "order_by": "t", "methods": "bayes"}
+    found = oe.estimate_order(events, "page", gap=100, **call)
+    assert_frame_equal(found, oe.estimate_order(events, "page", session="user", **call), check_exact=True)
+    assert (found["best_order"] > 1).mean() > 0.7
+    assert found.filter(accuracy.OK, pl.col("best_order") > 1).height <= 5
 
 
 def test_most_runs_of_a_thousand_fair_tosses_are_ok():
@@ -95,13 +129,6 @@ def test_real_memory_is_ok(order, group_of):
     assert accuracy.statuses(group_of, order, 80, np.random.default_rng(4))["ok_right"] >= 0.8
 
 
-@pytest.mark.parametrize("n_visitors", [1000, 3000, 1_000_000])
-def test_pooled_msnbc_is_mixed(data_dir, n_visitors):
-    events = pl.read_parquet(data_dir / "msnbc.parquet").filter(pl.col("user") <= n_visitors)
-    found = oe.estimate_order(events, "page", session="user", order_by="pos", methods="bayes")
-    assert found["status"].item() == "mixed"
-
-
 @pytest.mark.parametrize(
     ("order", "n_chains", "session_length", "status"),
     [(2, 1, 10**6, "ok"), (2, 1, 50, "ok"), (1, 3, 10**6, "mixed"), (1, 2000, 60, "mixed")],
@@ -130,33 +157,3 @@ def test_status_does_not_depend_on_the_order_of_tied_rows():
     found = oe.estimate_order(events, "page", **call)
     assert {"mixed", "ok"} <= set(found["status"])
     assert_frame_equal(oe.estimate_order(events.reverse(), "page", **call), found, rel_tol=1e-9)
-
-
-@pytest.mark.parametrize("order", [0, 1, 2, 3])
-def test_a_shuffle_keeps_each_sessions_blocks(order):
-    def blocks(session):
-        return Counter(tuple(session[at : at + order + 1]) for at in range(len(session) - order))
-
-    sessions = np.random.default_rng(6).integers(0, 3, (20, 60)).tolist()
-    tape = shuffle([place for session in sessions for place in (SESSION, *session)], order)
-    shuffled = np.reshape(tape, (20, 61))[:, 1:].tolist()
-    assert shuffled != sessions
-    assert list(map(blocks, shuffled)) == list(map(blocks, sessions))
-
-
-def test_a_shuffle_draws_every_path_equally_often():
-    session = (0, 1, 2, 0, 1, 1, 0, 2, 1)
-    transitions = Counter(itertools.pairwise(session))
-    orders = set(itertools.permutations(session[1:]))
-    paths = {rest for rest in orders if Counter(itertools.pairwise((0, *rest))) == transitions}
-    drawn = Counter(
-        map(tuple, np.reshape(shuffle([SESSION, *session] * 5000, 1), (5000, -1))[:, 2:].tolist())
-    )
-    assert set(drawn) == paths
-    assert chisquare(list(drawn.values())).pvalue > 0.001
-
-
-def test_a_shuffle_leaves_out_lone_events_and_takes_sessions_of_any_length():
-    assert shuffle([SESSION, 4, TIE, 5, CUT, 0, 1, CUT, 3, SESSION, 2], 1) == [CUT, 0, 1]
-    there_and_back = [*range(3000), *range(3000, -1, -1)]
-    assert shuffle([SESSION, *there_and_back], 2) == [CUT, *there_and_back]

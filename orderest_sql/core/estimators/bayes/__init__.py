@@ -7,7 +7,7 @@ from orderest_sql.core.counting.batch import Batch
 from orderest_sql.core.counting.runs import Lineup
 from orderest_sql.core.estimators.bayes.evidence import LOG_LIKELIHOOD
 from orderest_sql.core.estimators.bayes.posterior import VARIETY, log_likelihoods, posterior
-from orderest_sql.core.estimators.bayes.status import status
+from orderest_sql.core.estimators.bayes.status import trust
 
 __all__ = ["LOG_LIKELIHOOD", "VARIETY", "best_order", "log_likelihoods", "posterior_scores"]
 
@@ -22,5 +22,5 @@ def best_order(batch: Batch) -> Arrays:
     order = np.where(np.isnan(probability), NULL, by_order.argmax(axis=0))
     columns = {"best_order": order, "probability": probability}
     if batch.with_status and isinstance(batch.source, Lineup):
-        columns["status"] = status(batch, batch.source, order, probability)
+        columns |= trust(batch, batch.source, by_order, order)
     return columns

@@ -17,12 +17,18 @@ import numpy as np
 
 from orderest_sql.core.arrays.jit import Integers, Reals, inlined, kernel, signed, summing, unsigned
 from orderest_sql.core.arrays.memory import offsets_of
+from orderest_sql.core.counting.bins import MOST_BINS, Bins
 from orderest_sql.core.counting.steps import Step
 from orderest_sql.core.counting.windows import Windows
-from orderest_sql.core.estimators.bayes.bins import MOST_BINS, Bins
-from orderest_sql.core.estimators.bayes.returns import N_SUMS, return_factors
+from orderest_sql.core.estimators.bayes.returns import (
+    EXCESS,
+    N_SUMS,
+    expect_returns,
+    return_factors,
+    worth_of,
+)
 
-PAIR_SHAPE = 2.0  # a pair's odds are scaled by a gamma variable with mean 1 and this shape
+PAIR_SHAPE = 1.5  # a pair's odds are scaled by a gamma variable with mean 1 and this shape
 ECHO_STRENGTH = 0.5
 
 
@@ -41,25 +47,43 @@ def _work(n_tables: int) -> _Work:
     return _Work._make([*tables[:4], tables[4:]])
 
 
+class _Skipping(NamedTuple):
+    """What lag k shows without the lags between, each as [k, group, ...]."""
+
+    pair: Reals
+    returns: Reals
+    returns_given_last: Reals
+
+
 class Pairs:
-    """Log Bayes factors for the groups of `bins`, each as [kind, group]."""
+    """Log Bayes factors for the groups of `bins`."""
 
     def __init__(self, windows: Windows, bins: Bins) -> None:
         self._bins, self._first_pair = bins, offsets_of(bins.n_bins**2)
+        self._worths = worth_of(bins.share)
         self._favour = np.zeros(self._first_pair[-1])  # by how much each pair is favoured at lag 1
-        n_lags, n_groups = windows.n_scored.shape[1], len(bins.groups)
-        self._pair, self._returns = np.zeros((n_lags, n_groups)), np.zeros((n_lags, 2, n_groups, N_SUMS))
-        _score_lags(windows, bins, _work(2 * n_lags), self._pair, self._returns)
+        shape = windows.n_scored.shape[1], len(bins.groups)
+        self._skipping = _Skipping(np.zeros(shape), *np.zeros((2, *shape, N_SUMS)))
+        _score_lags(windows, bins, self._worths, _work(2 * shape[0]), self._skipping)
 
-    def given_context(self, step: Step) -> Reals:
-        """Pair, echo, avoid and return, given the k - 1 states between. Step 1 must come first."""
-        factors, returns = np.zeros((2, len(self._bins.groups))), np.zeros((len(self._bins.groups), N_SUMS))
-        _score_step(step, self._bins, _work(1), self._first_pair, self._favour, factors, returns)
-        return np.vstack([factors, return_factors(returns)])
+    def given_context(self, step: Step) -> dict[str, Reals]:
+        """Given the k - 1 states between. Step 1 must come first."""
+        (pair, echo), returns = (
+            np.zeros((2, len(self._bins.groups))),
+            np.zeros((len(self._bins.groups), N_SUMS)),
+        )
+        _score_step(
+            step, self._bins, self._worths, _work(1), self._first_pair, self._favour, pair, echo, returns
+        )
+        return {"pair": pair, "echo": echo} | return_factors(returns)
 
-    def given_less(self, k: int) -> Reals:
-        """From lag 2, pair, avoid and return given nothing. From lag 3, avoid and return given lag 1."""
-        return np.vstack([self._pair[k], *map(return_factors, self._returns[k])])
+    def given_nothing(self, k: int) -> dict[str, Reals]:
+        """From lag 2 on."""
+        return {"pair": self._skipping.pair[k]} | return_factors(self._skipping.returns[k])
+
+    def given_last(self, k: int) -> dict[str, Reals]:
+        """From lag 3 on."""
+        return return_factors(self._skipping.returns_given_last[k])
 
 
 @inlined
@@ -80,38 +104,25 @@ def _expect_pairs(work: _Work, a: int, row_total: float, total: float, n_bins: i
 
 
 @summing
-def _expect_returns(
-    rows: Reals, columns: Reals, total: float, worth: Reals, n_bins: int, sums: Reals
-) -> None:
-    """Add one context to the sums of `return_factors`. Moments are exact for a shuffle of its next states."""
-    per_event, mean, squares, spread, by_worth, by_miss = 1 / total, 0.0, 0.0, 0.0, 0.0, 0.0
+def _score_pairs(work: _Work, observed: Reals, n_bins: int, worth: Reals, sums: Reals) -> float:
+    """Add the returns to `sums`, and give the log factor of "pair", which docs/bayes.md derives."""
     for a in range(n_bins):
-        term = worth[a] * rows[a] * columns[a] * per_event
-        miss = (1 - rows[a] * per_event) * (1 - columns[a] * per_event)
-        own = worth[a] * term * miss
-        mean, squares, spread = mean + term, squares + term * term, spread + own
-        by_worth, by_miss = by_worth + own * worth[a], by_miss + own * miss
-    sums[0] -= mean
-    sums[1] += (spread * total + mean * mean - squares) / (total - 1)
-    sums[2] += spread
-    sums[3] += by_worth
-    sums[4] += by_miss
-
-
-@summing
-def _score_pairs(work: _Work, observed: Reals, n_bins: int, total: float, worth: Reals, sums: Reals) -> float:
-    """Add the returns to `sums`. The result is a rational fit to the gamma-Poisson Bayes factor, in logs."""
-    for a in range(n_bins):
-        sums[0] += worth[a] * observed[unsigned(a * n_bins + a)]
-    twice = 0.0
-    for pair in range(n_bins * n_bins):
-        seen, mean, variance = observed[pair], work.expected[pair] + 1e-30, work.variance[pair]
-        gain, cost = (seen - mean) ** 2 * mean - seen * variance, variance * mean
-        under_gain = mean * (PAIR_SHAPE + 0.75 * mean + 0.25 * seen)
-        under_cost = (PAIR_SHAPE + mean) * (2 * PAIR_SHAPE + 0.4 * mean)
-        twice += (gain * under_cost - cost * under_gain) / (under_gain * under_cost)
-    # The fitted cost of a pair levels off, where it should go on growing with the log of its count.
-    return (twice - math.log(1 + total / (8 * n_bins * n_bins))) / 2
+        sums[EXCESS] += worth[a] * observed[unsigned(a * n_bins + a)]
+    gain = cost = all_means = all_variances = 0.0
+    product = 1.0  # the sum of the logs is taken as the log of a product, 16 terms at a time
+    for first in range(0, n_bins * n_bins, 16):
+        terms = 1.0
+        for pair in range(unsigned(first), unsigned(first + 16)):
+            seen, mean, variance = observed[pair], work.expected[pair] + 1e-30, work.variance[pair]
+            term, scale = 1 + mean / PAIR_SHAPE, mean * (PAIR_SHAPE + (2 * mean + seen) * (1 / 3))
+            inverse = 1 / (term * scale)
+            gain += ((seen - mean) ** 2 * mean - seen * variance) * term * inverse
+            cost += scale * inverse - 1
+            terms, all_means, all_variances = terms * term, all_means + mean, all_variances + variance
+        if max(product, terms) > 1e150:
+            cost, product = cost + math.log(product), 1.0
+        product *= terms
+    return (gain - all_variances / all_means * (cost + math.log(product))) / 2
 
 
 @summing
@@ -125,12 +136,21 @@ def _score_echo(observed: Reals, expected: Reals, favour: Reals, size: int) -> f
 
 @kernel
 def _score_step(
-    step: Step, bins: Bins, work: _Work, first_pair: Integers, favour: Reals, out: Reals, returns: Reals
+    step: Step,
+    bins: Bins,
+    worths: Reals,
+    work: _Work,
+    first_pair: Integers,
+    favour: Reals,
+    pair_factors: Reals,
+    echo_factors: Reals,
+    returns: Reals,
 ) -> None:
+    """Pool each group's pairs over the tables, and score them. Step 1 fills in `favour`."""
     observed = work.counts[0]
     for at in range(len(bins.groups)):
         group, n_bins, bin_of = bins.groups[at], bins.n_bins[at], bins.of_state[bins.first_state[at] :]
-        worth, sums, favoured, pooled = bins.worth[at], returns[at], favour[first_pair[at] :], 0.0
+        worth, sums, favoured, pooled = worths[at], returns[at], favour[first_pair[at] :], False
         for table in range(step.group_tables[group], step.group_tables[group + 1]):
             first_row, stop_row = step.table_rows[table], step.table_rows[table + 1]
             first_column, stop_column = step.table_columns[table], step.table_columns[table + 1]
@@ -149,14 +169,14 @@ def _score_step(
                     _expect_pairs(work, a, step.row_total[row], total, n_bins)
             if work.rows[0]:
                 _expect_pairs(work, signed(0), work.rows[0], total, n_bins)
-            _expect_returns(work.rows, work.columns, total, worth, n_bins, sums)
+            expect_returns(work.rows, work.columns, total, worth, n_bins, sums)
             _clear(work.rows, MOST_BINS)
             _clear(work.columns, MOST_BINS)
-            pooled += total
+            pooled = True
         if pooled:
-            out[0, at] = _score_pairs(work, observed, n_bins, pooled, worth, sums)
+            pair_factors[at] = _score_pairs(work, observed, n_bins, worth, sums)
             if step.k > 1:
-                out[1, at] = _score_echo(observed, work.expected, favoured, n_bins * n_bins)
+                echo_factors[at] = _score_echo(observed, work.expected, favoured, n_bins * n_bins)
             for pair in range(n_bins * n_bins if step.k == 1 else 0):
                 seen, mean = observed[pair], work.expected[pair]
                 favoured[pair] = (seen - mean) / (1 + (seen + mean) / 2)
@@ -177,13 +197,13 @@ def _add_up(table: Reals, n_bins: int, rows: Reals, columns: Reals) -> None:
 
 
 @kernel
-def _score_lags(windows: Windows, bins: Bins, work: _Work, out: Reals, returns: Reals) -> None:
-    # Counts of the pairs (lag k, next state), and of (lag 1, lag k).
-    tape, with_next, with_last = windows.tape, work.counts[: len(out)], work.counts[len(out) :]
+def _score_lags(windows: Windows, bins: Bins, worths: Reals, work: _Work, out: _Skipping) -> None:
+    """Count the pairs (lag k, next state) and (lag 1, lag k) from the windows, and score every lag."""
+    tape, with_next, with_last = windows.tape, work.counts[: len(out.pair)], work.counts[len(out.pair) :]
     for at in range(len(bins.groups)):
         group, n_bins, bin_of = bins.groups[at], bins.n_bins[at], bins.of_state[bins.first_state[at] :]
-        worth, n_lags = bins.worth[at], 1
-        while n_lags < len(out) and windows.n_scored[group, n_lags] > 1:
+        worth, n_lags = worths[at], 1
+        while n_lags < len(out.pair) and windows.n_scored[group, n_lags] > 1:
             _clear(with_next[n_lags], n_bins * n_bins)
             _clear(with_last[n_lags], n_bins * n_bins)
             n_lags += 1
@@ -198,19 +218,19 @@ def _score_lags(windows: Windows, bins: Bins, work: _Work, out: Reals, returns: 
                 with_next[unsigned(k), unsigned(a * n_bins + x)] += weight
                 if k > 2:
                     with_last[unsigned(k), unsigned(last * n_bins + a)] += weight
-                    returns[unsigned(k), 1, at, 0] += gain * (a == x)
+                    out.returns_given_last[unsigned(k), at, EXCESS] += gain * (a == x)
 
         _add_up(with_next[1], n_bins, work.rows, work.columns)
         for last in range(1, n_bins):
             for k in range(3, n_lags if work.rows[last] > 1 else 0):
                 rows, columns = with_last[k, last * n_bins :], with_next[1, last * n_bins :]
-                _expect_returns(rows, columns, work.rows[last], worth, n_bins, returns[k, 1, at])
+                expect_returns(rows, columns, work.rows[last], worth, n_bins, out.returns_given_last[k, at])
         for k in range(2, n_lags):
-            observed, total, sums = with_next[k], windows.n_scored[group, k], returns[k, 0, at]
+            observed, total, sums = with_next[k], windows.n_scored[group, k], out.returns[k, at]
             _add_up(observed, n_bins, work.rows, work.columns)
             _clear(work.expected, n_bins * n_bins)
             _clear(work.variance, n_bins * n_bins)
             for a in range(n_bins):
                 _expect_pairs(work, a, work.rows[a], total, n_bins)
-            _expect_returns(work.rows, work.columns, total, worth, n_bins, sums)
-            out[k, at] = _score_pairs(work, observed, n_bins, total, worth, sums)
+            expect_returns(work.rows, work.columns, total, worth, n_bins, sums)
+            out.pair[k, at] = _score_pairs(work, observed, n_bins, worth, sums)

@@ -12,6 +12,7 @@ from orderest_sql.core.options import Options
 # much, so the costs rise as the data weaken, by just enough to hold false memory down.
 LEAST_COST = 0.05
 AMPLE_TRANSITIONS = 400  # below this, a lag costs a quarter of the log of the shortfall
+SURPLUS_TRANSITIONS = 1000  # and above this a later lag costs a quarter of the log of the surplus
 MOST_LATER_COST = 0.3  # but no more than this after the first lag
 UNVARIED_COST = 1.8  # added for the first lag, times the chance that two events are in the same state
 DEEP_COST = 1.5  # added for each lag beyond the third
@@ -35,11 +36,12 @@ def log_likelihoods(batch: Batch) -> Reals:
 
 
 def posterior(batch: Batch) -> Reals:
-    """As [k, group]. An order that no run is long enough to test keeps its share: it is not ruled out."""
+    """As [k, group]. NaN for a group with no transition."""
     n_transitions, k = batch.n_scored[LOG_LIKELIHOOD][:, 1], np.arange(batch.options.max_order + 1)[:, None]
-    per_lag = short_group_cost(n_transitions)
-    first = per_lag + UNVARIED_COST * batch.measured[VARIETY][:, 0, 1]
-    cost = (k > 0) * first + np.maximum(0, k - 1) * np.minimum(per_lag, MOST_LATER_COST)
+    shortfall = short_group_cost(n_transitions)
+    surplus = np.log(np.maximum(1, n_transitions / SURPLUS_TRANSITIONS)) / 4
+    first = shortfall + UNVARIED_COST * batch.measured[VARIETY][:, 0, 1]
+    cost = (k > 0) * first + np.maximum(0, k - 1) * np.minimum(shortfall + surplus, MOST_LATER_COST)
     return np.where(n_transitions > 0, even_posterior(batch.measured[LOG_LIKELIHOOD].T - cost), np.nan)
 
 

@@ -5,11 +5,14 @@ Each return adds its state's worth to a score. A return to a rare state says mor
 
 import numpy as np
 
-from orderest_sql.core.arrays.jit import Reals
+from orderest_sql.core.arrays.jit import Reals, summing
 
 RETURN_RATE = 0.4
-TILTS = np.array([[-1.7], [1.0]])  # the log odds that each point of the score adds: avoiding, and returning
-N_SUMS = 5
+TILTS = {"avoid": -1.7, "return": 1.0}  # the log odds that each point of the score adds
+
+# The sums that describe a score: itself less its mean, its variance, and the total of the variances of its
+# terms, first plain, then times each term's worth, then times the chance that it misses.
+EXCESS, VARIANCE, SPREAD, BY_WORTH, BY_MISS = range(N_SUMS := 5)
 
 
 def worth_of(shares: Reals) -> Reals:
@@ -17,16 +20,30 @@ def worth_of(shares: Reals) -> Reals:
     return np.log1p(RETURN_RATE / np.where(shares > 0, shares, np.inf))
 
 
-def return_factors(sums: Reals) -> Reals:
-    """Log Bayes factors as [tilt, group], from a binomial law that has the score's mean, variance and skew.
+@summing
+def expect_returns(rows: Reals, columns: Reals, total: float, worth: Reals, n_bins: int, sums: Reals) -> None:
+    """Add one context to `sums`, but for the score itself. Moments are exact, given its totals."""
+    per_event, mean, squares, spread, by_worth, by_miss = 1 / total, 0.0, 0.0, 0.0, 0.0, 0.0
+    for a in range(n_bins):
+        term = worth[a] * rows[a] * columns[a] * per_event
+        miss = (1 - rows[a] * per_event) * (1 - columns[a] * per_event)
+        own = worth[a] * term * miss
+        mean, squares, spread = mean + term, squares + term * term, spread + own
+        by_worth, by_miss = by_worth + own * worth[a], by_miss + own * miss
+    sums[EXCESS] -= mean
+    sums[VARIANCE] += (spread * total + mean * mean - squares) / (total - 1)
+    sums[SPREAD] += spread
+    sums[BY_WORTH] += by_worth
+    sums[BY_MISS] += by_miss
 
-    `sums` is [group, N_SUMS]: the score less its mean, its variance, and the total of the variances of its
-    terms, first plain, then times each term's worth, then times the chance that it misses.
-    """
-    factors, varies = np.zeros((len(TILTS), len(sums))), np.flatnonzero(sums[:, 2] > 1e-9)
+
+def return_factors(sums: Reals) -> dict[str, Reals]:
+    """Log Bayes factors from `sums` as [group, sum], by a binomial law with the score's variance and skew."""
+    factors, varies = np.zeros((len(TILTS), len(sums))), np.flatnonzero(sums[:, SPREAD] > 1e-9)
     excess, variance, spread, by_worth, by_miss = np.ascontiguousarray(sums[varies].T)
     unit, chance = by_worth / spread, np.clip(1 - by_miss / spread, 1e-3, 0.5)
     trials = variance / (unit**2 * chance * (1 - chance))
-    cumulant = np.log(1 + chance * (np.exp(TILTS * unit) - 1)) - chance * TILTS * unit
-    factors[:, varies] = TILTS * excess - trials * cumulant
-    return factors
+    for factor, tilt in zip(factors, TILTS.values(), strict=True):
+        cumulant = np.log(1 + chance * (np.exp(tilt * unit) - 1)) - chance * tilt * unit
+        factor[varies] = tilt * excess - trials * cumulant
+    return dict(zip(TILTS, factors, strict=True))

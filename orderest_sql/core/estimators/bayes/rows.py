@@ -5,7 +5,6 @@ about 1 or less, however small the table or rare its states, so many small table
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,23 +12,19 @@ from orderest_sql.core.arrays.jit import Integers, Reals, inlined, kernel, unsig
 from orderest_sql.core.counting.steps import Step
 
 # How closely rows follow the shorter context's row, in events.
-ROW_PRIORS = np.array([3.0, 10.0, 50.0, 2000.0])
+_PRIOR_OF = {"unlike rows": 3.0, "similar rows": 10.0, "close rows": 50.0, "nearly equal rows": 2000.0}
+ROW_PRIORS = np.array(list(_PRIOR_OF.values()))
 
 _SHORT = 24  # a rising product of more terms is left to lgamma
 _LOG_RISING = np.log1p(np.maximum(0, np.arange(-1, 256.0))[:, None] / ROW_PRIORS).cumsum(axis=0)
 
 
-class RowEvidence(NamedTuple):
-    all_tables: Reals  # [concentration, group]: the log Bayes factor for "the rows of every table differ"
-    one_table: Reals  # the same for "those of one table do", with the larger tables the likelier
-    n_settled: Reals  # events in tables of one row or one column, where lag k has nothing to add
-
-
-def row_evidence(step: Step, groups: Integers) -> RowEvidence:
-    evidence = RowEvidence(np.zeros((len(ROW_PRIORS), len(groups))), *np.zeros((2, len(groups))))
+def row_factors(step: Step, groups: Integers) -> tuple[dict[str, Reals], Reals]:
+    """Log Bayes factors for `groups`, and how many events lie in tables where lag k has nothing to add."""
+    factors, n_settled = np.zeros((len(ROW_PRIORS), len(groups))), np.zeros(len(groups))
     product, effective, factor = np.ones((3, len(ROW_PRIORS)))
-    _add_evidence(step, groups, product, effective, factor, evidence)
-    return evidence
+    _add_tables(step, groups, product, effective, factor, factors, n_settled)
+    return dict(zip(_PRIOR_OF, factors, strict=True)), n_settled
 
 
 @inlined
@@ -89,21 +84,24 @@ def _score_table(step: Step, table: int, product: Reals, effective: Reals, facto
 
 
 @kernel
-def _add_evidence(
-    step: Step, groups: Integers, product: Reals, effective: Reals, factor: Reals, out: RowEvidence
+def _add_tables(
+    step: Step,
+    groups: Integers,
+    product: Reals,
+    effective: Reals,
+    factor: Reals,
+    out: Reals,
+    n_settled: Reals,
 ) -> None:
+    """Add each table's log factors to its group's. One whose rows or columns are all lone says nothing."""
     for at, group in enumerate(groups):
-        best, all_weights = -math.inf, 0.0
         for table in range(step.group_tables[group], step.group_tables[group + 1]):
             total = step.table_total[table]
             n_rows = step.table_rows[table + 1] - step.table_rows[table]
             n_columns = step.table_columns[table + 1] - step.table_columns[table]
             if min(n_rows, n_columns) == 1:
-                out.n_settled[at] += total - 1
+                n_settled[at] += total - 1
             elif max(n_rows, n_columns) < total:
                 _score_table(step, table, product, effective, factor)
                 for i in range(len(ROW_PRIORS)):
-                    out.all_tables[i, at] += factor[i]
-                best, all_weights = max(best, factor[0] + 2 * math.log(total)), all_weights + total**2
-        if all_weights:
-            out.one_table[at] = best - math.log(all_weights)
+                    out[i, at] += factor[i]

@@ -1,24 +1,27 @@
-"""How far each group's answer can be trusted."""
+"""How far each group's answer can be trusted: its `status`, and the order that it has `at_least`."""
 
 import numpy as np
 
-from orderest_sql.core.analysis import NULL, STATUSES
+from orderest_sql.core.analysis import NULL, STATUSES, Arrays
 from orderest_sql.core.arrays.jit import Array, Integers, Reals
 from orderest_sql.core.counting.batch import Batch
+from orderest_sql.core.counting.blocks import Blocks
+from orderest_sql.core.counting.excerpt import excerpt
 from orderest_sql.core.counting.runs import Lineup
+from orderest_sql.core.counting.transitions import count_visits, without_lone_events
 from orderest_sql.core.estimators.bayes.evidence import LOG_LIKELIHOOD
-from orderest_sql.core.estimators.bayes.excerpt import excerpt, is_huge
 from orderest_sql.core.estimators.bayes.posterior import VARIETY, short_group_cost
-from orderest_sql.core.estimators.bayes.unlike_parts import is_mixed
+from orderest_sql.core.estimators.bayes.unlike_parts import explained
+from orderest_sql.core.estimators.shuffle_test import deepest_shown
 from orderest_sql.core.options import Options
 
-SURE = 0.9
+SURE, CERTAIN = 0.9, 0.95
 ENOUGH_VARIED = 8  # events outside the commonest state
 
 
-def status(batch: Batch, lineup: Lineup, order: Integers, probability: Reals) -> Array:
-    """Places in STATUSES."""
-    checked, log_likelihoods = lineup, batch.measured[LOG_LIKELIHOOD]
+def trust(batch: Batch, lineup: Lineup, posterior: Reals, order: Integers) -> Arrays:
+    """The columns `status` and `at_least`, given the posterior as [k, group] and its mode."""
+    probability, log_likelihoods = posterior.max(axis=0), batch.measured[LOG_LIKELIHOOD]
     tied, at_max_order = 2 * lineup.n_tied > lineup.n_events, order == batch.options.max_order
     # The prior leans to order 0 in a short group. The events, and not that lean, must be what is sure.
     lean = np.where(order == 0, np.exp(short_group_cost(batch.n_scored[LOG_LIKELIHOOD][:, 1])), 1)
@@ -26,19 +29,48 @@ def status(batch: Batch, lineup: Lineup, order: Integers, probability: Reals) ->
     ok = sure & (batch.measured[VARIETY][:, 0, 0] >= ENOUGH_VARIED)
     # Doubt needs no second opinion, so only memory that would be vouched for is checked.
     claimed = np.where((ok | at_max_order) & ~tied, order, 0)
-    if is_huge(lineup) and claimed[0] > 0:
-        # Memory too faint to show in the excerpt has not been checked, so it is not vouched for.
-        checked = excerpt(lineup)
+    at_least = (posterior[:-1].cumsum(axis=0) <= 1 - CERTAIN).sum(axis=0)
+    checked = excerpt(lineup)
+    if checked is not lineup and claimed[0]:
+        # Memory too faint to show in the excerpt cannot be checked, so it is not vouched for.
         log_likelihoods = Batch(checked, Options(int(claimed[0])), [LOG_LIKELIHOOD]).measured[LOG_LIKELIHOOD]
         claimed = log_likelihoods.argmax(axis=1)
         ok &= claimed == order
+    at_least, mixed, unshown = _within_visits(checked, claimed, at_least, log_likelihoods)
     applies = {
         "tied": tied,
         "too_short": order == NULL,
         "single_state": lineup.n_states == 1,
-        "mixed": is_mixed(checked, claimed, log_likelihoods),
+        "mixed": mixed,
+        "short_sessions": unshown,
         "at_max_order": at_max_order,
         "ok": ok,
     }
     places = [STATUSES.index(name) for name in applies]
-    return np.select(list(applies.values()), places, STATUSES.index("inconclusive"))
+    return {
+        "status": np.select(list(applies.values()), places, STATUSES.index("inconclusive")),
+        "at_least": np.where(order == NULL, NULL, at_least),
+    }
+
+
+def _within_visits(
+    lineup: Lineup, claimed: Integers, at_least: Integers, log_likelihoods: Reals
+) -> tuple[Integers, Array, Array]:
+    """`at_least` without what unlike visits explain, where `claimed` is mixed, and where it is not shown."""
+    at_least, (mixed, unshown) = at_least.copy(), np.zeros((2, len(claimed)), np.bool_)
+    deepest = np.maximum(claimed, at_least)
+    groups = np.flatnonzero(deepest)
+    is_pooled = count_visits(lineup, groups) > 1
+    is_checked = is_pooled | (claimed[groups] > 0)
+    groups, is_pooled = groups[is_checked], is_pooled[is_checked]
+    if len(groups):
+        linked = without_lone_events(lineup, groups)
+        blocks = Blocks(linked, deepest[groups] - 1)
+        if is_pooled.any():
+            at_least[groups[is_pooled]] = deepest_shown(linked, blocks, deepest[groups] * is_pooled)[
+                is_pooled
+            ]
+        unshown[groups] = is_pooled & (at_least[groups] < claimed[groups])
+        by_visits, by_periods = explained(linked, blocks, claimed[groups], log_likelihoods[groups])
+        mixed[groups] = by_periods | (by_visits & unshown[groups])
+    return at_least, mixed, unshown

@@ -1,74 +1,123 @@
-"""Whether differences between periods or sessions can explain the memory that was found.
+"""Whether differences between visits or periods can explain the memory that was found.
 
-The past also predicts the next event when it only reveals which period, or which visitor, this is. So the
-order found is held against its rival, the likeliest lower order, in two ways:
-
-- Given the rival's context, does knowing the period or the session say nearly as much as the further lags?
-  In a mixture it says more, since the lags are only a hint of it.
-- Do the further lags say as much after each session is shuffled, keeping its blocks of the rival order?
-  This catches sessions that are too short to tell apart one by one.
+The past also predicts the next event when it only reveals which visitor, or which period, this is. A lower
+order then does as well if it may learn from the same visit, or from the latest events, which is a fairer
+hint of that than the further lags are.
 """
 
-from functools import partial
+import math
+from typing import NamedTuple
 
 import numpy as np
 
-from orderest_sql.core.arrays.jit import Array, Integers, Reals
-from orderest_sql.core.counting.batch import Batch
-from orderest_sql.core.counting.runs import Lineup
-from orderest_sql.core.estimators.bayes.evidence import LOG_LIKELIHOOD
-from orderest_sql.core.estimators.bayes.parts import (
-    PartFinder,
-    count_sessions,
-    part_evidence,
-    periods,
-    sessions,
-)
-from orderest_sql.core.estimators.bayes.shuffle import shuffled_sessions
-from orderest_sql.core.options import Options
+from orderest_sql.core.arrays.jit import Array, Codes, Integers, Reals, inlined, kernel, unsigned
+from orderest_sql.core.counting.blocks import Blocks
+from orderest_sql.core.counting.runs import VISIT, Lineup
+from orderest_sql.core.estimators.bayes.rows import ROW_PRIORS
 
-FEW_PERIODS, MANY_PERIODS = 0.4, 3.0  # times the cube root of the number of events
-# The share of the evidence for memory that parts must reach.
-SESSIONS_SHARE = 1 / 2
-PERIODS_SHARE = 1 / 5  # they seldom fit a change exactly
-FIRST_ORDER_SHARE = 3 / 4  # a chain that lingers in each state makes periods differ by itself
-BEYOND_SHUFFLE = 2.5  # standard deviations
+SHORTEST_PERIOD = 16
+# The share of an order's evidence against a lower one that the parts must reach. It is below 1 because
+# they learn each change afresh, but a chain that lingers makes periods differ at order 0 by itself.
+SHARE, SHARE_AT_ORDER_0 = 1 / 3, 3 / 4
+LEAST_EVIDENCE = math.log(20)
 
 
-def is_mixed(lineup: Lineup, order: Integers, log_likelihoods: Reals) -> Array:
-    """For each group. False unless its order is above 0."""
-    mixed, rival = np.zeros(len(order), np.bool_), np.zeros_like(order)
-    groups = np.flatnonzero(order > 0)
-    lower = np.arange(log_likelihoods.shape[1]) < order[groups, None]
-    rival[groups] = np.where(lower, log_likelihoods[groups], -np.inf).argmax(axis=1)
-    at_stake = _gain(log_likelihoods, order, rival)
-
-    def check(chosen: Array, parts: PartFinder, share: float) -> None:
-        groups = np.flatnonzero(chosen & ~mixed)
-        mixed[groups] = part_evidence(lineup, groups, rival, parts) > share * at_stake[groups]
-
-    check(order == 1, partial(periods, scale=FEW_PERIODS), FIRST_ORDER_SHARE)
-    check(order > 1, partial(periods, scale=FEW_PERIODS), PERIODS_SHARE)
-    check(order > 1, partial(periods, scale=MANY_PERIODS), PERIODS_SHARE)
-    pooled = np.zeros_like(mixed)
-    pooled[groups] = count_sessions(lineup, groups) > 1
-    check(pooled, sessions, SESSIONS_SHARE)
-    groups = np.flatnonzero(pooled & ~mixed)
-    if len(groups):
-        shuffled = shuffled_sessions(lineup, groups, rival[groups])
-        batch = Batch(shuffled, Options(int(order[groups].max())), [LOG_LIKELIHOOD])
-        left = _gain(batch.measured[LOG_LIKELIHOOD], order[groups], rival[groups])
-        mixed[groups] = (left > 0) & (_deviations(at_stake[groups]) - _deviations(left) < BEYOND_SHUFFLE)
-    return mixed
+class Explained(NamedTuple):
+    by_visits: Array
+    by_periods: Array  # within visits
 
 
-def _gain(log_likelihoods: Reals, order: Integers, rival: Integers) -> Reals:
-    groups = np.arange(len(order))
-    gain: Reals = log_likelihoods[groups, order] - log_likelihoods[groups, rival]
-    return gain
+class _Work(NamedTuple):
+    """One group's events of sample k, and counts by block and by context."""
+
+    block: Codes
+    context: Codes
+    visit_start: Codes  # the first of these events that is in the same visit
+    rarity: Reals  # one over the block's frequency in the group's other events
+    n_block: Reals
+    n_context: Reals
+    product: Reals
+    log_factor: Reals
 
 
-def _deviations(log_factor: Reals) -> Reals:
-    """A scale on which chance moves the evidence by about 1, however strong it is."""
-    deviations: Reals = np.sqrt(2 * np.maximum(0, log_factor))
-    return deviations
+def explained(lineup: Lineup, blocks: Blocks, order: Integers, log_likelihoods: Reals) -> Explained:
+    """For each group, whether any order below its own does well enough with the help of such parts."""
+    longest = int(np.diff(lineup.offsets).max(initial=0))
+    work = _Work(*np.empty((3, longest), np.int32), *np.zeros((3, longest)), *np.empty((2, len(ROW_PRIORS))))
+    found = np.zeros((2, len(order)), np.bool_)
+    for rival in range(int(order.max(initial=0))):
+        groups = np.flatnonzero(order > rival)
+        evidence = np.zeros((2, len(groups)))
+        _weigh_parts(lineup, groups, blocks[rival], blocks[rival - 1], work, *evidence)
+        at_stake = log_likelihoods[groups, order[groups]] - log_likelihoods[groups, rival]
+        found[:, groups] |= evidence > np.maximum(
+            LEAST_EVIDENCE, (SHARE if rival else SHARE_AT_ORDER_0) * at_stake
+        )
+    return Explained(*found)
+
+
+@inlined
+def _count(work: _Work, event: int, change: float) -> None:
+    work.n_block[unsigned(work.block[event])] += change
+    work.n_context[unsigned(work.context[event])] += change
+
+
+@inlined
+def _gain_from_latest(work: _Work, n_events: int, length: int) -> float:
+    """The log-likelihood gained by mixing the group's frequencies with those of the visit's latest events."""
+    for i in range(len(ROW_PRIORS)):
+        work.product[i], work.log_factor[i] = 1.0, 0.0
+    oldest = 0
+    for event in range(n_events):
+        while oldest < max(work.visit_start[event], event - length):
+            _count(work, oldest, -1.0)
+            oldest += 1
+        agreeing = work.n_block[unsigned(work.block[event])] * work.rarity[event]
+        n_latest = work.n_context[unsigned(work.context[event])]
+        for i in range(len(ROW_PRIORS)):
+            work.product[i] *= (agreeing + ROW_PRIORS[i]) / (n_latest + ROW_PRIORS[i])
+        if event % 32 == 31 or event + 1 == n_events:  # before the product can overflow
+            for i in range(len(ROW_PRIORS)):
+                work.product[i], work.log_factor[i] = 1.0, work.log_factor[i] + math.log(work.product[i])
+        _count(work, event, 1.0)
+    for event in range(oldest, n_events):
+        _count(work, event, -1.0)
+    best = 0.0
+    for log_factor in work.log_factor:
+        best = max(best, log_factor)
+    return best
+
+
+@kernel
+def _weigh_parts(
+    lineup: Lineup,
+    groups: Integers,
+    blocks: Codes,
+    contexts: Codes,
+    work: _Work,
+    visits: Reals,
+    periods: Reals,
+) -> None:
+    """What each group gains from its visits, and what more from the best length of period within them."""
+    for i, group in enumerate(groups):
+        n_events = visit_start = longest = 0
+        for at in range(lineup.offsets[group], lineup.offsets[group + 1]):
+            if lineup.tape[at] == VISIT:
+                visit_start = n_events
+            if blocks[at] >= 0:
+                work.block[n_events], work.context[n_events] = blocks[at], contexts[at - 1]
+                work.visit_start[n_events] = visit_start
+                _count(work, n_events, 1.0)
+                n_events += 1
+                longest = max(longest, n_events - visit_start)
+        for event in range(n_events):
+            n_others = work.n_block[work.block[event]] - 1
+            work.rarity[event] = (work.n_context[work.context[event]] - 1) / max(1.0, n_others)
+        for event in range(n_events):
+            work.n_block[work.block[event]] = work.n_context[work.context[event]] = 0.0
+        if longest < n_events:
+            visits[i] = _gain_from_latest(work, n_events, longest)
+        length = SHORTEST_PERIOD
+        while 2 * length <= longest:
+            periods[i] = max(periods[i], _gain_from_latest(work, n_events, length) - visits[i])
+            length *= 4

@@ -40,8 +40,9 @@ def _n(batch: Batch) -> Reals:
 
 
 def _threshold(batch: Batch) -> Reals:
-    beta = batch.options.beta or 0.95 * (1 - batch.options.gamma) / 2
-    threshold: Reals = _n(batch) ** -beta
+    n, beta, room = _n(batch), batch.options.beta, 1 - batch.options.gamma
+    # The first term alone shrinks almost as fast as the noise, and overshoots on long sequences.
+    threshold: Reals = n**-beta if beta else np.maximum(n ** (-0.475 * room), 0.55 * n ** (-0.25 * room))
     return threshold
 
 

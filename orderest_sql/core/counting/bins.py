@@ -7,7 +7,6 @@ import numpy as np
 from orderest_sql.core.arrays.jit import Array, Integers, Reals, kernel, unsigned
 from orderest_sql.core.arrays.memory import offsets_of, scratch
 from orderest_sql.core.counting.windows import Windows
-from orderest_sql.core.estimators.bayes.returns import worth_of
 
 MOST_BINS = 32
 
@@ -19,7 +18,7 @@ class Bins(NamedTuple):
     first_state: Integers
     of_state: Array  # a group's states start at `first_state`
     n_bins: Integers  # with empty ones, to a multiple of 4, for the sake of vector instructions
-    worth: Reals  # [group, bin]: of a return to it
+    share: Reals  # [group, bin]: of the events, but 0 for bin 0
 
 
 def bins_of(windows: Windows) -> Bins:
@@ -34,12 +33,12 @@ def bins_of(windows: Windows) -> Bins:
         np.zeros((len(groups), min(most_states + 4, MOST_BINS))),
     )
     _fill(windows, scratch(most_states, np.float64), np.empty(MOST_BINS), bins)
-    return bins._replace(n_bins=(bins.n_bins + 3) // 4 * 4, worth=worth_of(bins.worth))
+    return bins._replace(n_bins=(bins.n_bins + 3) // 4 * 4)
 
 
 @kernel
 def _fill(windows: Windows, counts: Reals, greatest: Reals, out: Bins) -> None:
-    """`out.worth` gets each bin's share of the events."""
+    """Count each group's states, and give a bin to each that is common enough."""
     for at, group in enumerate(out.groups):
         n_states = windows.n_states[group]
         for state in range(n_states):
@@ -63,5 +62,5 @@ def _fill(windows: Windows, counts: Reals, greatest: Reals, out: Bins) -> None:
         for state in range(n_states):
             own = out.n_bins[at] if counts[state] > too_rare else 0
             out.of_state[out.first_state[at] + state] = own
-            out.worth[at, own] = counts[state] / (windows.n_scored[group, 0] + n_states) if own else 0.0
+            out.share[at, own] = counts[state] / (windows.n_scored[group, 0] + n_states) if own else 0.0
             out.n_bins[at] += own > 0

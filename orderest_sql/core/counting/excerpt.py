@@ -1,29 +1,26 @@
-"""An excerpt of a huge group, on which the `mixed` checks cost a bounded time and memory."""
+"""An excerpt of a huge group, on which shuffles and other checks cost a bounded time and memory."""
 
 import numpy as np
 
 from orderest_sql.core.arrays.jit import Codes
-from orderest_sql.core.counting.runs import CUT, SESSION, Lineup
+from orderest_sql.core.counting.runs import CUT, VISIT, Lineup
 
 LONGEST_CHECKED = 1 << 21
 N_STRETCHES = 128
 
 
-def is_huge(lineup: Lineup) -> bool:
-    """A group this large always has a batch to itself."""
-    return len(lineup.n_events) == 1 and bool(lineup.n_events[0] > LONGEST_CHECKED)
-
-
 def excerpt(lineup: Lineup) -> Lineup:
-    """Evenly spaced stretches of the one group's tape, in order."""
+    """Evenly spaced stretches of a huge group, which always has a batch to itself. Others stay whole."""
+    if len(lineup.n_events) != 1 or lineup.n_events[0] <= LONGEST_CHECKED:
+        return lineup
     stretches: list[Codes] = []
     length, stop = LONGEST_CHECKED // N_STRETCHES, 0
     for start in np.linspace(0, len(lineup.tape) - length, N_STRETCHES).astype(int):
-        passed_a_session = start == 0 or SESSION in lineup.tape[stop:start]
+        passed_a_visit = start == 0 or VISIT in lineup.tape[stop:start]
         stop = start + length
         stretch = lineup.tape[start:stop]
         # Every run has one mark, at its start.
-        stretches += [np.array([SESSION if passed_a_session or stretch[0] == SESSION else CUT], np.int32)]
+        stretches += [np.array([VISIT if passed_a_visit or stretch[0] == VISIT else CUT], np.int32)]
         stretches += [stretch[int(stretch[0] < 0) : length - int(stretch[-1] < 0)]]
     tape = np.concatenate(stretches)
     return lineup._replace(

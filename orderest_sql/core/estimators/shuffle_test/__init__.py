@@ -1,0 +1,66 @@
+"""Memory that differences between visits cannot explain. See docs/shuffles.md.
+
+If every visit is a chain of order below k, each with any table of its own, the data is just one more of the
+shuffles that keep each run's blocks of order k - 1.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from orderest_sql.core.analysis import Kind, Result
+from orderest_sql.core.arrays.jit import Integers
+from orderest_sql.core.counting.batch import Source
+from orderest_sql.core.counting.bins import bins_of
+from orderest_sql.core.counting.blocks import Blocks
+from orderest_sql.core.counting.excerpt import excerpt
+from orderest_sql.core.counting.runs import Lineup
+from orderest_sql.core.counting.transitions import without_lone_events
+from orderest_sql.core.counting.windows import windows_of
+from orderest_sql.core.estimators.shuffle_test.ranking import Effort, p_values
+from orderest_sql.core.options import Options
+
+_DRAWS, _DRAWS_IF_TINY, _TINY = 160, 1280, 12
+# `deepest_shown` halves the level at each lag that it tests in vain, so that all 32 add up to less than 5%.
+_FIRST_LEVEL, _LAST_LEVEL = 80, 1280  # as "one in"
+
+
+@dataclass(frozen=True)
+class OrderTests:
+    """One row for each group and lag."""
+
+    options: Options
+
+    @property
+    def schema(self) -> Mapping[str, Kind]:
+        return {"k": Kind.ORDER, "p_value": Kind.REAL, "excess_bits": Kind.REAL}
+
+    def __call__(self, source: Source) -> Result:
+        assert isinstance(source, Lineup), "counts have no tape"
+        lineup, max_order = without_lone_events(excerpt(source)), self.options.max_order
+        bins, n_groups = bins_of(windows_of(lineup, 1)), len(lineup.n_events)
+        blocks = Blocks(lineup, np.full(n_groups, max_order - 1))
+        most_draws = np.where(lineup.n_events[bins.groups] <= _TINY, _DRAWS_IF_TINY, _DRAWS)
+        # A group that stops early has a p-value of 1/16 or more, so every level below that is exact.
+        effort = Effort(most_draws, most_draws // 16, np.full(len(most_draws), 1e-6))
+        values = np.full((2, n_groups, max_order), np.nan)
+        for k in range(1, max_order + 1):
+            values[:, bins.groups, k - 1] = p_values(lineup, blocks, bins, bins.groups, k, effort)
+        groups, lags = np.indices((n_groups, max_order)).reshape(2, -1)
+        return Result({"k": lags + 1, "p_value": values[0].ravel(), "excess_bits": values[1].ravel()}, groups)
+
+
+def deepest_shown(lineup: Lineup, blocks: Blocks, deepest: Integers) -> Integers:
+    """Each group's deepest lag that the shuffles show at 95% confidence, tried from its `deepest` down."""
+    bins = bins_of(windows_of(lineup, 1))
+    shown, one_in = np.zeros_like(deepest), np.full(len(deepest), _FIRST_LEVEL)
+    for k in range(int(deepest.max(initial=0)), 0, -1):
+        groups = bins.groups[(deepest[bins.groups] >= k) & (shown[bins.groups] == 0)]
+        level = 1 / one_in[groups]
+        p_value, _ = p_values(
+            lineup, blocks, bins, groups, k, Effort(one_in[groups], np.full(len(groups), 2), level)
+        )
+        shown[groups[p_value <= level]] = k
+        one_in[groups] = np.minimum(_LAST_LEVEL, one_in[groups] * np.where(np.isnan(p_value), 1, 2))
+    return shown
