@@ -51,7 +51,7 @@ def users(kinds, repeats, sizes, rng):
 
 
 def answers(events):
-    """Each user's order by every rule. The textbook likelihood ratio test names the last lag with p below 0.01."""
+    """Each user's order by every rule. The textbook ratio test names the last lag with p below 0.01."""
     call = {"by": "user", "order_by": "t", "max_order": MAX_ORDER}
     scores = oe.order_scores(events, "page", **call)
     p_value = chi2.sf(scores["lr"], scores.select(pl.col("n_parameters").diff().over("user")).to_series())

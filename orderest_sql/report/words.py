@@ -8,6 +8,8 @@ UNTOLD: Final = {
     "too_short": "no two events in a row",
     "single_state": "only one state occurs",
     "mixed": "unlike periods or sessions can explain the memory",
+    "short_sessions": "the sessions are too short to tell memory from sessions of different kinds",
+    "no_id": "the events have no id, so they may be from many people",
     "tied": "more than half the events are tied",
     "at_max_order": "the memory may be longer, so raise --max-order",
 }

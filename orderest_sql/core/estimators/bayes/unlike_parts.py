@@ -18,7 +18,7 @@ from orderest_sql.core.estimators.bayes.rows import ROW_PRIORS
 SHORTEST_PERIOD = 16
 # The share of an order's evidence against a lower one that the parts must reach. It is below 1 because
 # they learn each change afresh, but a chain that lingers makes periods differ at order 0 by itself.
-SHARE, SHARE_AT_ORDER_0 = 1 / 3, 3 / 4
+SHARE, SHARE_AT_ORDER_0 = 1 / 4, 3 / 4
 LEAST_EVIDENCE = math.log(20)
 
 
