@@ -47,6 +47,8 @@ class StoredCounts:
     """
 
     def __init__(self, rows: CountRows, n_codes: int, max_order: int) -> None:
+        if rows.counts.sum(dtype=np.float64) > 2**53:  # beyond it, sums of floats are not exact
+            raise OrderestError("The counts add up to more than 2**53. Pass them as block_counts made them.")
         self.max_order, n_groups = max_order, len(rows.offsets) - 1
         row_group = np.repeat(np.arange(n_groups), np.diff(rows.offsets))
         block, self.parent, self.oldest, self.order, self.group = _link(rows, row_group, n_codes)
@@ -72,8 +74,8 @@ class StoredCounts:
         self.n_whole = self.count - np.bincount(self.parent[longer], self.count[longer], n_blocks).astype(
             np.int64
         )
-        self._check()
         self.n_codes = n_codes
+        self._check()
 
     def _number_contexts(self, n_codes: int) -> Integers:
         context, n_contexts = self.group.copy(), len(self.has_halves)
@@ -83,10 +85,37 @@ class StoredCounts:
             n_contexts += len(distinct)
         return context
 
+    def _beginnings(self) -> Integers:
+        """For each block above order 0, the block without its newest state. Refuses counts that lack it."""
+        beginning, holder = np.full(len(self.parent), -1), self.group
+        for low, start, stop in zip(self.levels, self.levels[1:], self.levels[2:], strict=False):
+            inner = beginning[self.parent[start:stop]] if low else self.group[start:stop]
+            listed = holder[low:start] * self.n_codes + self.oldest[low:start]
+            codes, distinct = number(np.r_[listed, inner * self.n_codes + self.oldest[start:stop]])
+            if len(distinct) > len(listed):
+                raise OrderestError(f"In the counts, a context has no row of its own. {_USE_WHOLE_TABLE}")
+            beginning[start:stop], holder = low + codes[len(listed) :], self.parent
+        return beginning[self.levels[1] :]
+
     def _check(self) -> None:
+        """Refuse what no sequence could have given. The kernels size their arrays on trust."""
+        longer = slice(self.levels[1], None)
+
+        def exceeds(shorter: Integers, count: Integers) -> bool:
+            return bool((np.bincount(shorter, count[longer], len(count)) > count).any())
+
         if (self.n_whole < 0).any():
             raise OrderestError(
                 f"In the counts, a block occurs more often than its own ending. {_USE_WHOLE_TABLE}"
+            )
+        if exceeds(self._beginnings(), self.count):
+            raise OrderestError(
+                f"In the counts, a block occurs more often than its own context. {_USE_WHOLE_TABLE}"
+            )
+        halves = self.count_first, self.count_second
+        if (sum(halves) > self.count).any() or any(exceeds(self.parent[longer], half) for half in halves):
+            raise OrderestError(
+                "count_first and count_second do not fit the counts. Drop them, or count again."
             )
         # A run has one block fewer at each order, so the drop from order to order can never grow.
         n_runs = -np.diff(self.n_scored, axis=1)
