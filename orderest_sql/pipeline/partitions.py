@@ -74,18 +74,17 @@ def _spill(
     """Write a slab at a time, so that Ctrl-C leaves no query writing. Returns the rows in each folder."""
     sizes, n_slabs = np.zeros(len(folders), np.int64), 0
     while slab := _take(batches, ROWS_IN_MEMORY // 4):
-        frame = pl.concat(slab, rechunk=False)
+        frame = pl.concat(slab, rechunk=True)
         numbered = pl.DataFrame([frame.get_column(key).alias(str(place)) for place, key in enumerate(keys)])
-        partition = (numbered.hash_rows(seed) % len(folders)).cast(pl.UInt8).to_numpy()
-        counts = np.bincount(partition, minlength=len(folders))
-        rows = np.split(np.argsort(partition, kind="stable").astype(np.uint32), np.cumsum(counts[:-1]))
-        frame = frame.rechunk()
+        name = "_" + "".join(frame.columns)  # longer than any column's
+        hashed = frame.hstack([(numbered.hash_rows(seed) % len(folders)).alias(name)])
+        parts = hashed.partition_by(name, as_dict=True, include_key=False)
         with temporary_space():
-            for folder, chosen in zip(folders, rows, strict=True):
-                if len(chosen):
-                    folder.mkdir(exist_ok=True)
-                    frame[chosen].write_ipc(folder / f"{n_slabs:09}.arrow")
-        sizes, n_slabs = sizes + counts, n_slabs + 1
+            for (partition,), rows in parts.items():
+                folders[partition].mkdir(exist_ok=True)
+                rows.write_ipc(folders[partition] / f"{n_slabs:09}.arrow")
+                sizes[partition] += rows.height
+        n_slabs += 1
     return sizes
 
 

@@ -68,6 +68,7 @@ def _sizes_to_places(parts: list[Indices]) -> tuple[Array, Integers]:
 
 @kernel
 def _count(codes: Codes, first_row: int, sizes: Indices, examples: Indices) -> None:
+    """Count each code's rows, and note the first of them."""
     for row in range(len(codes)):
         code = unsigned(codes[row])
         if sizes[code] == 0:
@@ -77,6 +78,7 @@ def _count(codes: Codes, first_row: int, sizes: Indices, examples: Indices) -> N
 
 @kernel
 def _scatter(codes: Codes, places: Indices, source: Array, target: Array) -> None:
+    """Move each row to the next free place of its code."""
     for row in range(len(codes)):
         code = unsigned(codes[row])
         target[places[code]] = source[row]

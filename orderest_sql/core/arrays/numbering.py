@@ -46,6 +46,7 @@ def inverse(order: Integers | Indices) -> Codes:
 
 @inlined
 def _slot(first: int, last: int, distinct: Integers, table: Codes, bits: int) -> np.uint64:
+    """Where the value lies in the table, or the empty slot where it would go."""
     mixed = np.uint64(first) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(last)
     slot = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xBF58476D1CE4E5B9) >> np.uint64(64 - bits)
     while table[slot] >= 0:

@@ -20,7 +20,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orderest_sql.core.arrays.jit import Codes, Indices, Integers, Reals, kernel, prefetch, unsigned
-from orderest_sql.core.arrays.memory import heads, scratch
+from orderest_sql.core.arrays.memory import scratch
 from orderest_sql.core.counting.windows import Windows
 
 # A large group's windows are scattered along the tape, so each is fetched this many windows early.
@@ -88,15 +88,26 @@ def steps(windows: Windows, labels: Codes | None = None) -> Iterator[Step]:
     )
     source.starts[:n_spans], source.stops[:n_spans] = windows.spans[:-1], windows.spans[1:]
     source.parents[:n_spans] = np.arange(n_spans)
-    kinds = [np.int32, np.float64, np.uint32, np.int32, np.float64, np.uint32, np.float64]
-    fields = [
-        np.zeros(n_groups + 1, np.uint32),
-        allocate(most_tables, np.float64),
-        *(allocate(most_tables, np.uint32) for _ in range(4)),
-        *(allocate(n + 1, kind) for kind in kinds),
-    ]
+    blank = Step(
+        k=0,
+        n_states=windows.n_states,
+        n_scored=np.zeros(n_groups),
+        group_tables=np.zeros(n_groups + 1, np.uint32),
+        table_total=allocate(most_tables, np.float64),
+        table_parent=allocate(most_tables, np.uint32),
+        table_end=allocate(most_tables, np.uint32),
+        table_rows=allocate(most_tables, np.uint32),
+        table_columns=allocate(most_tables, np.uint32),
+        row_state=allocate(n + 1, np.int32),
+        row_total=allocate(n + 1, np.float64),
+        row_cells=allocate(n + 1, np.uint32),
+        column_state=allocate(n + 1, np.int32),
+        column_total=allocate(n + 1, np.float64),
+        cell_column=allocate(n + 1, np.uint32),
+        cell_count=allocate(n + 1, np.float64),
+    )
     for k, n_scored in enumerate(windows.n_scored.T):
-        step = Step(k, windows.n_states, n_scored.copy(), *fields)
+        step = blank._replace(k=k, n_scored=n_scored.copy())
         by_state = _ByState(*np.zeros((4, windows.n_states.max(initial=0) + 1), np.uint32))
         older = windows.tape if labels is None or k + 1 < windows.n_scored.shape[1] else labels
         _count(windows.tape, older, source, target, by_state, step)
@@ -108,10 +119,20 @@ def _trimmed(step: Step) -> Step:
     n_tables = step.group_tables[-1]
     n_rows, n_columns = step.table_rows[n_tables], step.table_columns[n_tables]
     n_cells = step.row_cells[n_rows]
-    lengths = (
-        [n_tables] * 3 + [n_tables + 1] * 2 + [n_rows, n_rows, n_rows + 1] + [n_columns] * 2 + [n_cells] * 2
+    return step._replace(
+        table_total=step.table_total[:n_tables],
+        table_parent=step.table_parent[:n_tables],
+        table_end=step.table_end[:n_tables],
+        table_rows=step.table_rows[: n_tables + 1],
+        table_columns=step.table_columns[: n_tables + 1],
+        row_state=step.row_state[:n_rows],
+        row_total=step.row_total[:n_rows],
+        row_cells=step.row_cells[: n_rows + 1],
+        column_state=step.column_state[:n_columns],
+        column_total=step.column_total[:n_columns],
+        cell_column=step.cell_column[:n_cells],
+        cell_count=step.cell_count[:n_cells],
     )
-    return Step._make([*step[:4], *heads(step[4:], lengths)])
 
 
 @kernel
