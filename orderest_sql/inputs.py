@@ -14,7 +14,7 @@ from orderest_sql.engines.table import Table
 from orderest_sql.errors import OrderestError
 from orderest_sql.files import Files, open_events, open_table
 from orderest_sql.layout import ROW_ORDER, ColumnNames, Gap, Layout, OrderBy
-from orderest_sql.pipeline.stored import BLOCK_COLUMNS, HALF_COLUMNS
+from orderest_sql.pipeline.count_columns import COUNTS, HALVES
 
 
 @contextmanager
@@ -29,7 +29,13 @@ def events_table(
                 "Drop them, or pass a table and name its state column."
             )
         events, state, order_by = _sequence_frame(events), "state", ROW_ORDER
-    layout = Layout.parse(state, by, order_by, session, gap)
+    with open_layout(events, Layout.parse(state, by, order_by, session, gap)) as opened:
+        yield opened
+
+
+@contextmanager
+def open_layout(events: Any, layout: Layout) -> Iterator[tuple[Table, Layout]]:
+    """The events, and the layout as it fits them."""
     if files := _as_files(events):
         with open_events(files, layout) as (scan, fitted):
             yield ScanTable(scan), fitted
@@ -45,10 +51,20 @@ def counts_table(counts: Any, by: Sequence[str]) -> Iterator[Table]:
         with open_table(files) as scan:
             yield ScanTable(scan)
     else:
-        yield _as_table(counts, list(dict.fromkeys([*by, *BLOCK_COLUMNS, *HALF_COLUMNS])))
+        yield _as_table(counts, list(dict.fromkeys([*by, *COUNTS, *HALVES])))
 
 
-def is_a(value: object, module: str, name: str) -> bool:
+def names_of(table: Any) -> list[str]:
+    return list(_as_table(table, ()).schema)
+
+
+def collected(table: Any, names: Sequence[str] | None = None) -> pl.DataFrame:
+    """These columns of any engine's table, or all of them, in memory."""
+    names = names or names_of(table)
+    return _as_table(table, names).collect(names)
+
+
+def _is_a(value: object, module: str, name: str) -> bool:
     """`isinstance` that imports nothing: a library that is not loaded made no such value."""
     return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
 
@@ -65,19 +81,19 @@ def _as_table(value: Any, wanted: Sequence[str]) -> Table:
         return FrameTable(value)
     if isinstance(value, pl.LazyFrame):
         return LazyTable(value)
-    if is_a(value, "duckdb", "DuckDBPyRelation"):
+    if _is_a(value, "duckdb", "DuckDBPyRelation"):
         from orderest_sql.engines.duckdb.relations import RelationTable
 
         return RelationTable(value, wanted)
-    if is_a(value, "pyarrow", "Table"):
+    if _is_a(value, "pyarrow", "Table"):
         from orderest_sql.engines.polars.converted import ArrowTable
 
         return ArrowTable(value, wanted)
-    if is_a(value, "pandas", "DataFrame"):
+    if _is_a(value, "pandas", "DataFrame"):
         from orderest_sql.engines.polars.converted import PandasTable
 
         return PandasTable(value, wanted)
-    if is_a(value, "pyspark.sql", "DataFrame"):
+    if _is_a(value, "pyspark.sql", "DataFrame"):
         from orderest_sql.engines.spark.tables import SparkTable
 
         return SparkTable(value, wanted)
@@ -90,11 +106,11 @@ def _as_table(value: Any, wanted: Sequence[str]) -> Table:
 
 def _is_pandas_column(value: object) -> bool:
     kinds = (("pandas", "Series"), ("pandas", "Index"), ("pandas.api.extensions", "ExtensionArray"))
-    return any(is_a(value, *kind) for kind in kinds)
+    return any(_is_a(value, *kind) for kind in kinds)
 
 
 def _is_sequence(value: object) -> bool:
-    is_arrow = is_a(value, "pyarrow", "Array") or is_a(value, "pyarrow", "ChunkedArray")
+    is_arrow = _is_a(value, "pyarrow", "Array") or _is_a(value, "pyarrow", "ChunkedArray")
     return (
         isinstance(value, list | tuple | range | np.ndarray | pl.Series)
         or is_arrow

@@ -40,7 +40,30 @@ NANOSECONDS: Final = {
     "d": 86400 * 10**9,
     "w": 7 * 86400 * 10**9,
 }
-_DURATION_PART = r"(\d+(?:\.\d+)?)\s*(ns|us|ms|s|m|h|d|w)\s*"
+_SPELT_OUT = {
+    "ns": ["nanosecond"],
+    "us": ["microsecond", "usec"],
+    "ms": ["millisecond", "msec"],
+    "s": ["second", "sec"],
+    "m": ["minute", "min"],
+    "h": ["hour", "hr"],
+    "d": ["day"],
+    "w": ["week"],
+}
+
+# The grammar of a duration, which the SQL macros are given too. A clock, as in "1 day 02:00:00", is first
+# rewritten in units. A lone capital M is no unit, as it often stands for months.
+_WORDS = {
+    word + end: NANOSECONDS[unit] for unit in _SPELT_OUT for word in _SPELT_OUT[unit] for end in ("s", "")
+}
+DURATION_UNITS: Final = _WORDS | NANOSECONDS
+DURATION_PART: Final = rf"\s*(\d+(?:\.\d+)?)\s*((?i:{'|'.join(_WORDS)})|{'|'.join(NANOSECONDS)})\s*"
+CLOCK: Final = r"(\d+):(\d\d)(?::(\d\d(?:\.\d+)?))?\s*$"
+CLOCK_IN_UNITS: Final = r"\1h\2m0\3s"
+DURATION_HELP: Final = (
+    'gap must be a duration such as "30m", "1h30m" or "30 minutes", or a number, and not negative. '
+    "Months and years vary in length, so give those in days."
+)
 
 
 @dataclass(frozen=True)
@@ -104,7 +127,7 @@ class Layout:
         if not self.order_by:
             return
         name, dtype = self.order_by[0], schema[self.order_by[0]]
-        if is_text(dtype):
+        if is_text(dtype) and dtype != pl.Enum:
             raise OrderestError(
                 f"The first order_by column, {name!r}, is text, and times sorted as text come out wrong. "
                 f"Parse it first: pl.col({name!r}).str.to_datetime() in Polars, "
@@ -170,13 +193,11 @@ def parse_gap(gap: object) -> Duration | float | None:
     if gap is None:
         return None
     if isinstance(gap, str):
-        if not re.fullmatch(f"(?:{_DURATION_PART})+", gap.strip()):
-            raise OrderestError(
-                f'Cannot read gap={gap!r}. Write a duration such as "30m" or "1h30m", in units of '
-                f"{', '.join(NANOSECONDS)}. Months and years vary in length, so give those in days."
-            )
-        parts = re.findall(_DURATION_PART, gap)
-        return Duration(int(sum(Fraction(amount) * NANOSECONDS[unit] for amount, unit in parts)))
+        text = re.sub(CLOCK, CLOCK_IN_UNITS, gap)
+        if not re.fullmatch(f"(?:{DURATION_PART})+", text):
+            raise OrderestError(f"Cannot read gap={gap!r}. {DURATION_HELP}")
+        parts = re.findall(DURATION_PART, text)
+        return Duration(sum(int(Fraction(amount) * DURATION_UNITS[unit.lower()]) for amount, unit in parts))
     if isinstance(gap, np.timedelta64):
         return parse_gap(f"{gap // np.timedelta64(1, 'ns')}ns" if gap.dtype.str[-2] not in "MY" else str(gap))
     if isinstance(gap, timedelta) and gap >= timedelta(0):

@@ -112,7 +112,13 @@ class Case:
 
     def expected(self, function, **options):
         """The result of a function of `naive`."""
-        return function(plain(self.frame), self.state, **self.layout | {"gap": self.plain_gap} | options)
+        # As an order key, an enum is its place in the declared order.
+        columns = [
+            c.to_physical() if c.name in self.order_by and c.dtype == pl.Enum else c for c in self.frame
+        ]
+        return function(
+            plain(pl.DataFrame(columns)), self.state, **self.layout | {"gap": self.plain_gap} | options
+        )
 
     def connect(self):
         """A database with this table as `events`, and with settings that a careless query would trip over."""

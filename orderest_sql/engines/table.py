@@ -16,6 +16,12 @@ class Table(Protocol):
     @property
     def schema(self) -> Mapping[str, pl.DataType]: ...
 
+    def collect(self, names: Sequence[str]) -> pl.DataFrame:
+        """These columns, in memory."""
+
+    def scan(self) -> pl.LazyFrame | None:
+        """The rows, unless they belong to a database or a cluster."""
+
     def analyse(self, layout: Layout, analysis: Analysis) -> Any: ...
 
     def order_mix(self, layout: Layout, mix: OrderMix) -> Any: ...

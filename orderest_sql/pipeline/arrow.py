@@ -1,5 +1,7 @@
 """Arrow columns as Polars columns, with the few types that Polars cannot hold in a form that it can."""
 
+from contextlib import suppress
+
 import numpy as np
 import polars as pl
 import pyarrow as pa
@@ -18,6 +20,10 @@ def to_series(name: str, column: pa.ChunkedArray) -> pl.Series:
     elif pa.types.is_list(column.type) and pa.types.is_interval(column.type.value_type):  # counts' contexts
         lists = (pa.ListArray.from_arrays(chunk.offsets, _elapsed(chunk.values)) for chunk in column.chunks)
         column = pa.chunked_array(lists, pa.list_(pa.duration("us")))
+    elif pa.types.is_decimal256(column.type):
+        column = _narrowed(name, column)
+    elif pa.types.is_dictionary(column.type) and column.type.ordered:
+        return to_enum(name, column)
     try:
         return pl.Series(name, column)
     except pl.exceptions.ComputeError as error:
@@ -27,6 +33,21 @@ def to_series(name: str, column: pa.ChunkedArray) -> pl.Series:
             ) from error
         # Polars does not know every zone, +05:30 for one. The instants are the same.
         return pl.Series(name, column.cast(pa.timestamp(column.type.unit, "UTC")))
+
+
+def to_enum(name: str, column: pa.ChunkedArray) -> pl.Series:
+    """A dictionary of text whose order is meant. One of other values becomes those values."""
+    labels = pl.Series(column.combine_chunks().dictionary)
+    values = pl.Series(name, column)
+    return values.cast(pl.Enum(labels.drop_nulls())) if labels.dtype == pl.String else values
+
+
+def _narrowed(name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Decimals in 128 bits. BigQuery's have 38 places, mostly zeros, so drop as many as it takes."""
+    for scale in range(min(column.type.scale, 38), -1, -1):
+        with suppress(pa.ArrowInvalid):  # a digit would be lost
+            return column.cast(pa.decimal128(38, scale))
+    raise OrderestError(f"Column {name!r} has decimals of more than 38 digits. Cast it to text or a float.")
 
 
 def to_frame(table: pa.Table) -> pl.DataFrame:

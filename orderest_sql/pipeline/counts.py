@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 import polars as pl
 
 from orderest_sql.layout import Layout, is_text, key_names
+from orderest_sql.pipeline.count_columns import BLOCK, FREQUENCIES, HALVES
 
 INT128_MAX = 2**127 - 1
 
@@ -17,7 +18,7 @@ INT128_MAX = 2**127 - 1
 def block_counts(events: pl.LazyFrame, layout: Layout, max_order: int, halves: bool) -> pl.LazyFrame:
     windows = _windows(events, layout, max_order, halves)
     levels = [_blocks(windows, k, halves) for k in range(max_order + 1)]
-    return _stack(levels, layout, ["count", "count_first", "count_second"] if halves else ["count"])
+    return _stack(levels, layout, ["count", *(HALVES if halves else ())])
 
 
 def conditional_frequencies(events: pl.LazyFrame, layout: Layout, max_order: int) -> pl.LazyFrame:
@@ -29,7 +30,7 @@ def conditional_frequencies(events: pl.LazyFrame, layout: Layout, max_order: int
         .with_columns(frequency=pl.col("count") / pl.col("context_count"))
         for k in range(max_order + 1)
     ]
-    return _stack(levels, layout, ["count", "context_count", "frequency"])
+    return _stack(levels, layout, ["count", *FREQUENCIES])
 
 
 def _sorted_rows(events: pl.LazyFrame, layout: Layout) -> pl.LazyFrame:
@@ -42,9 +43,12 @@ def _sorted_rows(events: pl.LazyFrame, layout: Layout) -> pl.LazyFrame:
     def nan_as_null(name: str) -> pl.Expr:
         return column(name).fill_nan(None) if schema[name].is_float() else column(name)
 
+    def order_key(name: str) -> pl.Expr:
+        return column(name).to_physical() if schema[name] == pl.Enum else nan_as_null(name)
+
     by = {f"by{i}": column(name) for i, name in enumerate(layout.by)}
     place = {f"session{i}": nan_as_null(name) for i, name in enumerate(layout.session)}
-    place |= {f"key{i}": nan_as_null(name) for i, name in enumerate(layout.order_by)}
+    place |= {f"key{i}": order_key(name) for i, name in enumerate(layout.order_by)}
     if layout.row_order:
         place[f"key{len(layout.order_by)}"] = pl.row_index()
     rows = events.select(**by, **place, state=nan_as_null(layout.state)).drop_nulls(list(place))
@@ -145,7 +149,7 @@ def _blocks(windows: pl.LazyFrame, k: int, halves: bool) -> pl.LazyFrame:
 
 def _stack(levels: Sequence[pl.LazyFrame], layout: Layout, measures: Sequence[str]) -> pl.LazyFrame:
     """One table of all orders. Each level is sorted already, so a stable sort by group finishes the job."""
-    columns = ["k", "context", "state", *measures]
+    columns = [*BLOCK, *measures]
     by = _names("by", len(layout.by))
     stacked = pl.concat(level.select("group", *by, *columns) for level in levels)
     if by:

@@ -75,6 +75,7 @@ def order_keys(frame: pl.DataFrame, layout: Layout, threads: int) -> tuple[list[
     gap = GapRule()
     for name in layout.order_by:
         column = unnamed(frame, name)
+        column = column.to_physical() if column.dtype == pl.Enum else column  # in its declared order
         values = _integers(column)
         if layout.gap is not None and not keys:
             units = layout.gap_in_units(column.dtype)

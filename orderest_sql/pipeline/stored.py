@@ -12,29 +12,27 @@ from orderest_sql.core.driver import analyse
 from orderest_sql.errors import OrderestError
 from orderest_sql.layout import check_columns
 from orderest_sql.pipeline import encoding
+from orderest_sql.pipeline.count_columns import COUNTS, HALVES
 from orderest_sql.pipeline.results import collect_values, result_schema, with_keys
-
-BLOCK_COLUMNS = ("k", "context", "state", "count")
-HALF_COLUMNS = ("count_first", "count_second")
 
 
 def has_halves(schema: Mapping[str, pl.DataType]) -> bool:
-    return all(name in schema for name in HALF_COLUMNS)
+    return all(name in schema for name in HALVES)
 
 
 def counts_columns(schema: Mapping[str, pl.DataType], by: Sequence[str]) -> list[str]:
     """The columns to read from a counts table. Refuses a table that is not one."""
-    if absent := [name for name in BLOCK_COLUMNS if name not in schema]:
+    if absent := [name for name in COUNTS if name not in schema]:
         raise OrderestError(
             f"These are not block counts: there is no column {absent[0]!r}. Pass a table that block_counts "
             "made, or pass events to estimate_order."
         )
-    if own := [name for name in by if name in BLOCK_COLUMNS + HALF_COLUMNS]:
+    if own := [name for name in by if name in COUNTS | HALVES]:
         raise OrderestError(
             f"by={own[0]!r} is one of the counts' own columns. A key of that name became '{own[0]}_by'."
         )
     check_columns([*by, "state"], schema)
-    numbers = ["k", "count", *(HALF_COLUMNS if has_halves(schema) else ())]
+    numbers = ["k", "count", *(HALVES if has_halves(schema) else ())]
     for name in numbers:
         if not schema[name].is_numeric():
             raise OrderestError(f"The counts' column {name!r} is {schema[name]}. Cast it to an integer.")
@@ -78,7 +76,7 @@ def analyse_counts(
         )
     if codes.min(initial=0) < 0:
         raise OrderestError("The counts have a missing state. Pass them as block_counts made them.")
-    columns = ["count", *(HALF_COLUMNS if has_halves(counts.schema) else ())]
+    columns = ["count", *(HALVES if has_halves(counts.schema) else ())]
     rows = CountRows(
         offsets,
         k[order],

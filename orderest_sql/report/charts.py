@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Final
 import polars as pl
 
 from orderest_sql.errors import OrderestError, import_extra
-from orderest_sql.report.tables import collected, names_of
+from orderest_sql.inputs import collected, names_of
 from orderest_sql.report.words import group_label, label, percent
 
 if TYPE_CHECKING:
@@ -120,10 +120,12 @@ def plot_histories(histories: Any) -> "altair.LayerChart":
 
 def _read(result: Any, function: str) -> tuple[pl.DataFrame, list[str]]:
     """The columns that the chart needs, with the keys in one struct called "group", and the keys' names."""
-    names, needed = names_of(result), _COLUMNS[function]
+    needed = _COLUMNS[function]
     start = f"{_CHARTS[function]} takes the result of {function}"
-    if names is None:
-        raise OrderestError(f"{start}, which is a table; got {type(result).__name__}.")
+    try:
+        names = names_of(result)
+    except OrderestError as error:
+        raise OrderestError(f"{start}, which is a table; got {type(result).__name__}.") from error
     if missing := [name for name in needed if name not in names]:
         fitting = [_CHARTS[other] for other, columns in _COLUMNS.items() if set(columns) <= set(names)]
         fix = f"Pass it to {fitting[0]}." if fitting else f"Call {function} first, and keep its columns."

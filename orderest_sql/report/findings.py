@@ -9,9 +9,9 @@ import polars as pl
 
 from orderest_sql import api
 from orderest_sql.files import Files, parsed_once
+from orderest_sql.inputs import collected, open_layout
 from orderest_sql.layout import ROW_ORDER, Duration, Layout, column_named
 from orderest_sql.report.remarks import remarks_on_rows
-from orderest_sql.report.tables import collected, scanned
 from orderest_sql.report.words import counted, group_label, label, percent
 
 # Scores take 600 bytes a group, and an average needs far fewer groups than a table may have.
@@ -160,7 +160,8 @@ def _each_group(events: Any, layout: Layout, max_order: int, estimates: pl.DataF
 
 
 def _own_models(events: Any, layout: Layout, max_order: int, n_groups: int) -> OwnModels | None:
-    with scanned(events, layout) as (rows, fitted):
+    with open_layout(events, layout) as (table, fitted):
+        rows = table.scan()
         if rows is not None and (step := n_groups // _GROUPS_TO_SCORE) > 1:
             events, layout = rows.filter(pl.struct(map(column_named, layout.by)).hash() % step == 0), fitted
         scores = _run(api.order_scores, events, layout, max_order)

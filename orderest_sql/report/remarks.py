@@ -7,8 +7,8 @@ import polars as pl
 
 from orderest_sql.files import Files
 from orderest_sql.files.formats import TYPED_FORMATS, format_of
+from orderest_sql.inputs import open_layout
 from orderest_sql.layout import Layout, column_named
-from orderest_sql.report.tables import scanned
 from orderest_sql.report.words import counted, percent
 
 _MANY_TIED: Final = 0.01
@@ -22,7 +22,8 @@ def remarks_on_rows(estimates: pl.DataFrame, events: Any, layout: Layout) -> lis
     as_written = isinstance(events, Files) and any(format_of(p) not in TYPED_FORMATS for p in events.find())
     remarks = []
     if n_skipped or many_tied or as_written:
-        with scanned(events, layout) as (rows, layout):
+        with open_layout(events, layout) as (table, layout):
+            rows = table.scan()
             if n_skipped:
                 remarks.append(_on_skipped(n_skipped, n_events + n_skipped, rows, layout))
             if many_tied:

@@ -6,7 +6,7 @@ import duckdb
 import pytest
 
 import orderest_sql as oe
-from orderest_sql.engines.duckdb.counts import SOURCE, macro_script
+from orderest_sql.engines.duckdb.counts import SOURCE, as_temporary, macro_script
 from orderest_sql.engines.duckdb.quoting import quote_name, quote_text
 
 CLICKS = """
@@ -77,7 +77,7 @@ def test_a_read_only_database(tmp_path):
         con.execute(CLICKS)
     with duckdb.connect(tmp_path / "web.db", read_only=True) as con:
         assert relation_counts(con.table("clicks")).fetchall() == COUNTS
-        assert macro_counts(con.execute(macro_script(temporary=True))) == COUNTS
+        assert macro_counts(con.execute(as_temporary(macro_script()))) == COUNTS
 
 
 def test_a_relation_leaves_nothing_behind_and_stays_valid():
@@ -161,3 +161,11 @@ def test_uuids_and_intervals_as_states(con):
 def test_a_wrong_call_says_what_is_wrong(con, arguments, message):
     with pytest.raises(duckdb.Error, match=re.escape(message)):
         con.sql(f"FROM markov_block_counts({arguments})").fetchall()
+
+
+@pytest.mark.parametrize("gap", ["30", "1M", "1 month", "1h soon", "-01:00:00"])
+def test_text_that_is_no_duration_is_refused_as_in_python(con, gap):
+    with pytest.raises(duckdb.Error, match="Cannot read gap"):
+        con.execute("SELECT markov_nanoseconds(?)", [gap])
+    with pytest.raises(oe.OrderestError, match="Cannot read gap"):
+        relation_counts(con.table("clicks"), gap=gap)

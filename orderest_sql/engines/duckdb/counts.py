@@ -2,12 +2,23 @@
 
 import functools
 import itertools
+import re
 from importlib import resources
 
 import duckdb
 
+from orderest_sql.core.options import HIGHEST_ORDER, Options
 from orderest_sql.engines.duckdb.quoting import quote_name
-from orderest_sql.layout import Duration, Layout
+from orderest_sql.layout import (
+    CLOCK,
+    CLOCK_IN_UNITS,
+    DURATION_HELP,
+    DURATION_PART,
+    DURATION_UNITS,
+    Duration,
+    Layout,
+)
+from orderest_sql.pipeline.count_columns import BLOCK, FREQUENCIES, HALVES
 
 Relation = duckdb.DuckDBPyRelation
 
@@ -15,20 +26,39 @@ SOURCE = "markov_events"
 _results = itertools.count()
 
 
-def macro_script(temporary: bool = False, folder: str = "sql") -> str:
-    """The statements in a folder, by default the table macros. Files' names sort helpers first."""
-    files = sorted((resources.files(__package__) / folder).iterdir(), key=lambda file: file.name)
+# What the SQL files write as @name, so that it is defined once.
+_CONSTANTS = {
+    "max_order": Options.max_order,
+    "highest_order": HIGHEST_ORDER,
+    "block": list(BLOCK),
+    "halves": list(HALVES),
+    "frequencies": list(FREQUENCIES),
+    "duration_part": DURATION_PART,
+    "duration_units": DURATION_UNITS,
+    "duration_help": DURATION_HELP,
+    "clock": CLOCK,
+    "clock_in_units": CLOCK_IN_UNITS,
+}
+
+
+def macro_script() -> str:
+    """The statements that define the table macros. Files' names sort helpers first."""
+    files = sorted((resources.files(__package__) / "sql").iterdir(), key=lambda file: file.name)
     script = "\n".join(file.read_text(encoding="utf-8") for file in files if file.name.endswith(".sql"))
-    return script.replace("OR REPLACE MACRO", "OR REPLACE TEMP MACRO") if temporary else script
+    return re.sub(r"@(\w+)", lambda name: str(_CONSTANTS[name[1]]), script)
+
+
+def as_temporary(script: str) -> str:
+    return script.replace("OR REPLACE MACRO", "OR REPLACE TEMP MACRO")
 
 
 def block_counts(relation: Relation, layout: Layout, max_order: int, halves: bool) -> Relation:
-    measures = ("count", "count_first", "count_second") if halves else ("count",)
+    measures = ("count", *HALVES) if halves else ("count",)
     return _counts(relation, layout, max_order, measures)
 
 
 def conditional_frequencies(relation: Relation, layout: Layout, max_order: int) -> Relation:
-    return _counts(relation, layout, max_order, ("count", "context_count", "frequency"))
+    return _counts(relation, layout, max_order, ("count", *FREQUENCIES))
 
 
 def _counts(relation: Relation, layout: Layout, max_order: int, measures: tuple[str, ...]) -> Relation:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import count
+from typing import cast
 
 import duckdb
 import polars as pl
@@ -38,7 +39,7 @@ class RelationTable:
 
     @cached_property
     def schema(self) -> Mapping[str, pl.DataType]:
-        empty = to_frame(self._select(self.wanted).limit(0).to_arrow_table()).schema if self.wanted else {}
+        empty = self._frame(self._select(self.wanted).limit(0).to_arrow_table()).schema if self.wanted else {}
         return dict.fromkeys(self.types, pl.Null()) | dict(empty)
 
     def analyse(self, layout: Layout, analysis: Analysis) -> Relation:
@@ -52,22 +53,53 @@ class RelationTable:
 
     def analyse_counts(self, by: Sequence[str], analysis: Analysis, max_order: int) -> Relation:
         batches = self._batches(counts_columns(self.schema, by))
-        return self._in_kind(analyse_counts_stream(batches, by, analysis, max_order, self._threads()), by)
+        return self._in_kind(
+            analyse_counts_stream(batches, by, analysis, max_order, self._setting("threads")), by
+        )
 
     def block_counts(self, layout: Layout, max_order: int, halves: bool) -> Relation:
+        self._check_row_order(layout)
         return counts.block_counts(self.relation, layout, max_order, halves)
 
     def conditional_frequencies(self, layout: Layout, max_order: int) -> Relation:
+        self._check_row_order(layout)
         return counts.conditional_frequencies(self.relation, layout, max_order)
 
+    def collect(self, names: Sequence[str]) -> pl.DataFrame:
+        return to_frame(self.relation.select(", ".join(map(quote_name, names))).to_arrow_table())
+
+    def scan(self) -> None:
+        return None
+
+    def _check_row_order(self, layout: Layout) -> None:
+        if layout.row_order and not self._setting("preserve_insertion_order"):
+            raise OrderestError(
+                "With preserve_insertion_order off, DuckDB keeps no order of rows for ROW_ORDER to follow. "
+                'Turn it on, or pass con.sql("SELECT rowid AS place, * FROM clicks") and order by "place".'
+            )
+
+    def _frame(self, table: pa.Table) -> pl.DataFrame:
+        """With ENUMs as enums. DuckDB does not tell Arrow that their order is meant."""
+        return pl.DataFrame(
+            [
+                column.alias("")
+                .cast(pl.Enum(cast(list[str], dict(kind.children)["values"])))
+                .alias(column.name)
+                if (kind := self.types[column.name]).id == "enum"
+                else column
+                for column in to_frame(table)
+            ]
+        )
+
     def _analyse(self, layout: Layout, analysis: Analysis) -> pl.DataFrame:
-        return analyse_stream(self._batches(layout.columns), layout, analysis, self._threads())
+        self._check_row_order(layout)
+        return analyse_stream(self._batches(layout.columns), layout, analysis, self._setting("threads"))
 
     def _batches(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
         with self._select(names).to_arrow_reader() as reader:
-            yield to_frame(reader.schema.empty_table())
+            yield self._frame(reader.schema.empty_table())
             for batch in reader:
-                yield to_frame(pa.table(batch))
+                yield self._frame(pa.table(batch))
 
     def _select(self, names: Sequence[str]) -> Relation:
         def column(name: str) -> str:
@@ -79,13 +111,10 @@ class RelationTable:
 
         return self.relation.select(", ".join(map(column, names)))
 
-    def _query(self, sql: str) -> Relation:
-        relation = self.relation.query("orderest_events", sql)
-        assert relation is not None
-        return relation
-
-    def _threads(self) -> int:
-        return int(self._query("SELECT current_setting('threads')").fetchall()[0][0])
+    def _setting(self, name: str) -> int:
+        setting = self.relation.query("orderest_events", f"SELECT current_setting('{name}')")
+        assert setting is not None
+        return int(setting.fetchall()[0][0])
 
     def _in_kind(self, result: pl.DataFrame, by: Sequence[str], types: Sequence[str | None] = ()) -> Relation:
         """The result on the relation's own connection, with the types that Arrow dropped."""

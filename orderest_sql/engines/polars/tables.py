@@ -45,6 +45,12 @@ class LazyTable:
             counts.conditional_frequencies(self._columns(layout.columns), layout, max_order), layout.by
         )
 
+    def collect(self, names: Sequence[str]) -> pl.DataFrame:
+        return self._columns(names).collect()
+
+    def scan(self) -> pl.LazyFrame:
+        return self.frame
+
     def _types(self, names: Sequence[str]) -> dict[str, pl.DataType]:
         return {name: self.schema[name] for name in names}
 

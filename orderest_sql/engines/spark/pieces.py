@@ -1,4 +1,4 @@
-"""The two stages of `engines.sessions`, with a table between them that Spark can shuffle.
+"""The two stages of `pipeline.sessions`, with a table between them that Spark can shuffle.
 
 A *piece* is one row of that table: the sessions of one group that were in one part, cut into runs.
 """

@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as sf
 from pyspark.sql.types import IntegerType, NullType
 
-from orderest_sql.core.analysis import Analysis, Kind
+from orderest_sql.core.analysis import Analysis
 from orderest_sql.core.estimators.order_mix import OrderMix
 from orderest_sql.engines.spark.columns import Types, arrow_schema, bytewise, value_types
 from orderest_sql.engines.spark.pieces import analyse_pieces, cut_pieces, piece_types
@@ -19,13 +19,11 @@ from orderest_sql.errors import OrderestError
 from orderest_sql.layout import Layout, key_names, present_columns
 from orderest_sql.pipeline import counts
 from orderest_sql.pipeline.arrow import to_frame
+from orderest_sql.pipeline.count_columns import COUNTS, FREQUENCIES, HALVES
 from orderest_sql.pipeline.frames import analyse_frame
 from orderest_sql.pipeline.results import mix_frame
-from orderest_sql.pipeline.stored import HALF_COLUMNS, analyse_counts, counts_columns
+from orderest_sql.pipeline.stored import analyse_counts, counts_columns
 
-_BLOCK = {"k": Kind.ORDER, "context": Kind.CONTEXT, "state": Kind.STATE, "count": Kind.COUNT}
-_HALVES = dict.fromkeys(HALF_COLUMNS, Kind.COUNT)
-_FREQUENCY = {"context_count": Kind.COUNT, "frequency": Kind.REAL}
 _STRAY_SHARES = 256
 
 
@@ -70,7 +68,7 @@ class SparkTable:
         return self._in_kind(map_parts(rows, [*keys], work, keys | values), by, values)
 
     def block_counts(self, layout: Layout, max_order: int, halves: bool) -> DataFrame:
-        values = value_types(_BLOCK | (_HALVES if halves else {}), self.types[layout.state])
+        values = value_types(COUNTS | (HALVES if halves else {}), self.types[layout.state])
         return self._in_kind(self._block_counts(layout, max_order, halves), layout.by, values)
 
     def conditional_frequencies(self, layout: Layout, max_order: int) -> DataFrame:
@@ -81,8 +79,14 @@ class SparkTable:
             .withColumn("frequency", sf.col("count") / sf.col("context_count"))
         )
         return self._in_kind(
-            frequencies, layout.by, value_types(_BLOCK | _FREQUENCY, self.types[layout.state])
+            frequencies, layout.by, value_types(COUNTS | FREQUENCIES, self.types[layout.state])
         )
+
+    def collect(self, names: Sequence[str]) -> pl.DataFrame:
+        return to_frame(self.frame.select([self.aliases[name] for name in names]).toDF(*names).toArrow())
+
+    def scan(self) -> None:
+        return None
 
     def _analyse(self, layout: Layout, analysis: Analysis) -> DataFrame:
         types = self._key_types(layout.by) | value_types(analysis.schema, self.types[layout.state])
@@ -105,7 +109,7 @@ class SparkTable:
         )
 
     def _block_counts(self, layout: Layout, max_order: int, halves: bool) -> DataFrame:
-        kinds = _BLOCK | (_HALVES if halves else {})
+        kinds = COUNTS | (HALVES if halves else {})
         types = self._key_types(layout.by) | value_types(kinds, self.types[layout.state])
         rows, layout = self._events(layout)
         work = on_whole_part(

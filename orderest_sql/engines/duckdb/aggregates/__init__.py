@@ -10,7 +10,8 @@ from duckdb.func import FunctionNullHandling, PythonUDFType
 from orderest_sql.core.estimators.methods import Estimate, Scores
 from orderest_sql.core.options import Options
 from orderest_sql.engines.duckdb.aggregates import functions
-from orderest_sql.engines.duckdb.counts import macro_script
+from orderest_sql.engines.duckdb.aggregates.macros import aggregate_script
+from orderest_sql.engines.duckdb.counts import as_temporary, macro_script
 from orderest_sql.engines.duckdb.quoting import quote_name
 from orderest_sql.pipeline.results import value_schema
 
@@ -38,7 +39,8 @@ def register(con: duckdb.DuckDBPyConnection) -> None:
 
 
 def _create_macros(con: duckdb.DuckDBPyConnection, temporary: bool) -> None:
-    con.execute(macro_script(temporary) + macro_script(temporary, "aggregates"))
+    script = macro_script() + aggregate_script()
+    con.execute(as_temporary(script) if temporary else script)
 
 
 def _create_functions(con: duckdb.DuckDBPyConnection, existing: set[str]) -> None:

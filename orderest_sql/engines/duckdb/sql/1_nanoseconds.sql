@@ -1,12 +1,12 @@
 -- A duration's text, such as '30m', '1 day 02:00:00' or '1500ns', in nanoseconds.
+-- Fields are written as part['unit'], because part.unit is null in the argument of query().
 CREATE OR REPLACE MACRO markov_nanoseconds(duration) AS
-    CASE
-        WHEN regexp_full_match(duration, '\d+ns') THEN rtrim(duration, 'ns')::HUGEINT
-        WHEN coalesce(TRY_CAST(duration AS INTERVAL) < INTERVAL 0 SECOND, true) THEN error(format(
-            'gap must be a duration such as INTERVAL 30 MINUTE, or a number, and not negative; got {}.',
-            duration
-        ))
-        WHEN year(duration::INTERVAL) <> 0 OR month(duration::INTERVAL) <> 0
-            THEN error('Months and years vary in length, so give gap in days.')
-        ELSE epoch_us(duration::INTERVAL) * 1000::HUGEINT
-    END;
+    [
+        if(regexp_full_match(text, '(?:@duration_part)+'), list_sum([
+            -- In whole numbers, which are exact: the digits times the unit, over a power of ten.
+            replace(part['amount'], '.', '')::HUGEINT * (MAP @duration_units)[lower(part['unit'])]
+            // ('1' || repeat('0', len(split_part(part['amount'], '.', 2))))::HUGEINT
+            FOR part IN regexp_extract_all(text, '@duration_part', ['amount', 'unit'])
+        ]), error('Cannot read gap := ' || duration || '. @duration_help'))
+        FOR text IN [regexp_replace(duration, '@clock', '@clock_in_units')]
+    ][1];

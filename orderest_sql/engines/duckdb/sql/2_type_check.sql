@@ -2,7 +2,7 @@
 CREATE OR REPLACE MACRO markov_type_check_sql(columns, first_key, gap) AS
     markov_fill($$CASE
         {nested}
-        WHEN regexp_matches(typeof({key}), '^(VARCHAR|JSON|ENUM)') THEN error(
+        WHEN regexp_matches(typeof({key}), '^(VARCHAR|JSON)') THEN error(
             'The first order_by column, ' || {name} || ', is text, and times sorted as text come out wrong. '
             || 'Parse it first, in a view with CAST(... AS TIMESTAMP).')
         WHEN {gap} = 'none' OR {key} IS NULL THEN true
@@ -10,7 +10,7 @@ CREATE OR REPLACE MACRO markov_type_check_sql(columns, first_key, gap) AS
             {gap} = 'duration', true,
             error('gap has no unit, but ' || {name} || ' holds times. '
                 || 'Pass a duration: gap := INTERVAL 30 MINUTE.'))
-        WHEN regexp_matches(typeof({key}), 'INT|FLOAT|DOUBLE|DECIMAL|BIGNUM') THEN if(
+        WHEN regexp_matches(typeof({key}), '^(\w*INT|FLOAT|DOUBLE|DECIMAL|BIGNUM)') THEN if(
             {gap} = 'number', true,
             error('gap is a duration, but ' || {name} || ' holds plain numbers. '
                 || 'Pass gap as a number in the column''s own unit, or cast the column to a time.'))

@@ -69,7 +69,22 @@ windows AS MATERIALIZED (
     )
 ),
 
-blocks AS ({levels})
+-- The order-k blocks are the first k + 1 states of every window that has as many. All orders share one
+-- grouping: DuckDB spills that, but runs out of memory on several side by side.
+blocks AS (
+    SELECT *,
+        (sum(count) OVER (PARTITION BY group_id, k, {context_codes}))::BIGINT AS context_count,
+        count::DOUBLE / context_count AS frequency
+    FROM (
+        SELECT
+            group_id, k, {in_context}, CASE k {last_code} END AS code, min(rank) AS rank,
+            sum(n)::BIGINT AS count,
+            sum(if(in_first > k, n, 0))::BIGINT AS count_first,
+            sum(if(in_first = 0, n, 0))::BIGINT AS count_second
+        FROM windows, (SELECT range::TINYINT AS k FROM range({width})) WHERE k < length
+        GROUP BY ALL
+    )
+)
 
 SELECT {result_by} k::INTEGER AS k, CASE k {contexts} END AS context, states.state, {measures}
 FROM blocks JOIN groups USING (group_id) JOIN states USING (code) {context_joins}
@@ -84,7 +99,8 @@ $query$, MAP {
     'each_session': if(len(session) = 0, 'group_id', 'group_id, session_key'),
     'first_key': markov_columns(order_by)[1],
     'place': if(
-        len(order_by) = 1, markov_columns(order_by)[1], markov_sort_key_sql(markov_columns(order_by))
+        len(order_by) = 1, markov_columns(order_by)[1],
+        markov_sort_key_sql(markov_columns(order_by), enums_as_declared := true)
     ),
     'state': markov_columns([state])[1],
     'state_key': markov_sort_key_sql(markov_columns([state])),
@@ -102,13 +118,15 @@ $query$, MAP {
     ),
     'ends': markov_each('WHEN code# IS NULL OR tied# THEN #', range(1, max_order + 1), ' '),
     'halves': ('count_first' IN measures)::VARCHAR,
-    'levels': markov_each('#', [markov_level_sql(k) FOR k IN range(max_order + 1)], ' UNION ALL BY NAME '),
+    'context_codes': markov_each('code#', range(max_order)),
+    'in_context': markov_each('if(k > #, windows.code#, NULL) AS code#', range(max_order)),
+    'last_code': markov_each('WHEN # THEN windows.code#', range(max_order + 1), ' '),
     'contexts': markov_each('#', [
         format('WHEN {} THEN [{}]', k, markov_each('context#.state', range(k))) FOR k IN range(max_order + 1)
     ], ' '),
     'context_joins': markov_each(
         'LEFT JOIN states AS context# ON context#.code = code#', range(max_order), ' '
     ),
-    'result_by': markov_key_names_sql("by", ['k', 'context', 'state'] || measures),
+    'result_by': markov_key_names_sql("by", @block || measures),
     'measures': markov_each('blocks.#', measures)
 });

@@ -10,8 +10,8 @@ CREATE OR REPLACE MACRO markov_checked_sql(
             || 'with your time column, or order_by := [''rowid''] if the rows are stored in order.')
         WHEN gap IS NOT NULL AND lower(markov_names('order_by', order_by)[1]) = 'rowid'
             THEN error('gap is measured on the first order_by column. Put one before rowid.')
-        WHEN (max_order::VARCHAR IN range(1, 33)::VARCHAR[]) IS NOT true THEN error(
-            'max_order must be a whole number from 1 to 32; got '
+        WHEN (max_order::VARCHAR IN range(1, @highest_order + 1)::VARCHAR[]) IS NOT true THEN error(
+            'max_order must be a whole number from 1 to @highest_order; got '
             || coalesce(max_order::VARCHAR, 'NULL') || '.')
         ELSE markov_counts_sql(
             markov_table(events), state::VARCHAR,
