@@ -22,6 +22,7 @@ from orderest_sql.api import (
 from orderest_sql.errors import OrderestError
 from orderest_sql.files import Files
 from orderest_sql.layout import ROW_ORDER
+from orderest_sql.models import recommend_order
 from orderest_sql.report.charts import plot_histories, plot_mix, plot_scores
 from orderest_sql.simulation import simulate
 
@@ -45,6 +46,7 @@ __all__ = [
     "plot_histories",
     "plot_mix",
     "plot_scores",
+    "recommend_order",
     "register",
     "scores_from_counts",
     "simulate",

@@ -8,7 +8,8 @@ import numpy as np
 
 from orderest_sql.core.analysis import Arrays, Kind, Result
 from orderest_sql.core.counting.batch import Batch, Measure, Source
-from orderest_sql.core.estimators import bayes, chi, heldout, likelihood, ratio_test
+from orderest_sql.core.estimators import bayes, chi, likelihood, ratio_test
+from orderest_sql.core.estimators.model import heldout
 from orderest_sql.core.options import Options
 from orderest_sql.errors import OrderestError, unknown_name
 
@@ -46,7 +47,7 @@ SCORES = (
     ),
     Method(chi.chi_scores, {"delta": Kind.REAL, "threshold": Kind.REAL}),
     Method(bayes.posterior_scores, {"posterior": Kind.REAL}, (bayes.LOG_LIKELIHOOD, bayes.VARIETY)),
-    Method(heldout.heldout_bits, {"heldout_bits": Kind.REAL}, (heldout.SAVINGS,)),
+    Method(heldout.heldout_bits, {"heldout_bits": Kind.REAL}),
 )
 
 _SIZES = ("n_events", "n_states", "n_tied", "n_skipped")

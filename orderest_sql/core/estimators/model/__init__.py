@@ -1,0 +1,4 @@
+"""The smoothed chain behind `fit`, `recommend_order` and `heldout_bits`.
+
+`tree` holds the counts, `smoothing` turns them into chances, and `tuning` chooses how much to smooth.
+"""

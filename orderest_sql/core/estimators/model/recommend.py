@@ -1,0 +1,157 @@
+"""The order that is worth using: each order's model, scored on transitions that it was not fitted to."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import NamedTuple
+
+import numpy as np
+
+from orderest_sql.core.analysis import NULL, Kind, Result
+from orderest_sql.core.arrays.jit import Codes, Indices, Reals, kernel
+from orderest_sql.core.counting.batch import Source
+from orderest_sql.core.counting.runs import Lineup
+from orderest_sql.core.counting.transitions import without_lone_events
+from orderest_sql.core.counting.windows import windows_of
+from orderest_sql.core.estimators.model.folds import N_FOLDS, Hand, deal, draw, sample, tune_levels
+from orderest_sql.core.estimators.model.smoothing import Chances, climb, uniform_over
+from orderest_sql.core.estimators.model.tree import NO_CELL, Level, Tree, working
+from orderest_sql.core.options import Options
+from orderest_sql.errors import OrderestError
+
+# An order must also make a group's events this many times likelier than a lower one does. A share of the
+# bits is no guide where they are few, because the group is short or next to certain.
+LEAST_ODDS = 20
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    """One row a group. It is null for a group with fewer transitions than folds."""
+
+    options: Options
+    tolerance: float = 0.03
+
+    def __post_init__(self) -> None:
+        if isinstance(self.tolerance, bool) or not (
+            isinstance(self.tolerance, Real) and 0 <= self.tolerance < 1
+        ):
+            raise OrderestError(
+                f"tolerance must be a share from 0 up to 1, such as 0.03 for 3%; got {self.tolerance!r}."
+            )
+
+    @property
+    def schema(self) -> Mapping[str, Kind]:
+        reals = ["gain", "bits", "first_order_bits", "accuracy", "first_order_accuracy"]
+        return {"useful_order": Kind.ORDER} | dict.fromkeys(reals, Kind.REAL)
+
+    def __call__(self, source: Source) -> Result:
+        assert isinstance(source, Lineup), "counts have no sessions to hold out"
+        nats, hits, n_transitions = _cross_validate(source, self.options.max_order)
+        best = nats.min(axis=1, keepdims=True)
+        order = (nats <= best + np.maximum(float(self.tolerance) * best, math.log(LEAST_ODDS))).argmax(axis=1)
+        is_told, groups = n_transitions >= N_FOLDS, np.arange(len(order))
+        n = np.where(is_told, n_transitions, np.nan)
+        bits, first_order_bits = nats[groups, order] / n / math.log(2), nats[:, 1] / n / math.log(2)
+        return Result(
+            {
+                "useful_order": np.where(is_told, order, NULL),
+                "gain": (first_order_bits - bits) / np.where(first_order_bits > 0, first_order_bits, 1),
+                "bits": bits,
+                "first_order_bits": first_order_bits,
+                "accuracy": hits[groups, order] / n,
+                "first_order_accuracy": hits[:, 1] / n,
+            }
+        )
+
+
+class _Guesses(NamedTuple):
+    """Each row's likeliest state."""
+
+    state: Codes
+    chance: Reals
+
+
+def _cross_validate(source: Lineup, max_order: int) -> tuple[Reals, Reals, np.ndarray]:
+    """The nats and the right guesses in all, as [group, k], and each group's number of transitions."""
+    dealt, lineup = deal(source), without_lone_events(source)
+    tree, uniform = Tree(windows_of(lineup, max_order)), uniform_over(lineup.n_states)
+    trials = sample(lineup, dealt)
+    tuned = tune_levels(tree, trials, uniform[trials.owners()])
+    settings = [level.settings for level in tuned]
+
+    # What each level adds to the one before.
+    nats, hits = np.stack([level.luck for level in tuned]), np.zeros((len(tuned), len(uniform)))
+    nats[0] -= dealt.n_transitions * np.log(uniform)
+    nothing = _Guesses(np.full(len(uniform), -1, np.int32), np.zeros(len(uniform)))
+    for fold in range(N_FOLDS):
+        counts = _without(tree, draw(lineup, dealt, fold, np.full(len(uniform), fold + 1.0)))
+        before, guessed_before, fallback = uniform, nothing, nothing
+        for k, (backing, own, count) in enumerate(climb(tree.levels, counts, settings, uniform)):
+            level = tree.levels[k]
+            if backing:
+                fallback = _guesses(tree.levels[k - 1], backing, fallback)
+            guessed = _guesses(level, own, fallback)
+            _score(level, count, own.cell, before, guessed.state, guessed_before.state, nats[k], hits[k])
+            before, guessed_before = own.cell, guessed
+    return np.maximum(0, nats.cumsum(axis=0).T), hits.cumsum(axis=0).T, dealt.n_transitions
+
+
+def _without(tree: Tree, hand: Hand) -> Iterator[Reals]:
+    """Each level's counts, less these transitions."""
+    cells = hand.owners()
+    for k, level in enumerate(tree.levels):
+        tree.descend(k, hand.ends, cells)
+        count = working(len(level.cell_count))
+        count[:] = level.cell_count
+        _take_out(cells, count)
+        yield count
+
+
+def _guesses(level: Level, chances: Chances, parents: _Guesses) -> _Guesses:
+    guesses = _Guesses(working(len(level.row_parent), np.int32), working(len(level.row_parent)))
+    _guess(level, chances, parents, guesses)
+    return guesses
+
+
+@kernel
+def _take_out(cells: Indices, count: Reals) -> None:
+    """See `_without`."""
+    for cell in cells:
+        if cell != NO_CELL:
+            count[cell] -= 1
+
+
+@kernel
+def _guess(level: Level, chances: Chances, parents: _Guesses, out: _Guesses) -> None:
+    """The likeliest state is in one of the row's cells, or else is its parent's likeliest."""
+    for row in range(len(level.row_parent)):
+        parent = level.row_parent[row]
+        state, best = parents.state[parent], chances.backoff[row] * parents.chance[parent]
+        for cell in range(level.row_cells[row], level.row_cells[row + 1]):
+            if chances.cell[cell] > best:
+                state, best = level.cell_state[cell], chances.cell[cell]
+        out.state[row], out.chance[row] = state, best
+
+
+@kernel
+def _score(
+    level: Level,
+    count: Reals,
+    chance: Reals,
+    parent_chance: Reals,
+    guess: Codes,
+    parent_guess: Codes,
+    nats: Reals,
+    hits: Reals,
+) -> None:
+    """Add what the level changes for the events that are missing from `count`."""
+    for group in range(len(nats)):
+        first, stop = level.group_rows[group], level.group_rows[group + 1]
+        for cell in range(level.row_cells[first], level.row_cells[stop]):
+            held_out = level.cell_count[cell] - count[cell]
+            if held_out:
+                row, state = level.cell_row[cell], level.cell_state[cell]
+                nats[group] -= held_out * math.log(chance[cell] / parent_chance[level.cell_parent[cell]])
+                hits[group] += held_out * (guess[row] == state)
+                hits[group] -= held_out * (parent_guess[level.row_parent[row]] == state)
