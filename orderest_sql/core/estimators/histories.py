@@ -9,7 +9,7 @@ from orderest_sql.core.analysis import NULL, Arrays, Kind, Result
 from orderest_sql.core.arrays.jit import Array, Integers, kernel
 from orderest_sql.core.arrays.memory import offsets_of
 from orderest_sql.core.counting.batch import Source
-from orderest_sql.core.counting.runs import Lineup
+from orderest_sql.core.counting.runs import TIE, VISIT, Lineup
 from orderest_sql.core.counting.steps import Step, steps
 from orderest_sql.core.counting.transitions import without_lone_events
 from orderest_sql.core.counting.windows import windows_of
@@ -39,9 +39,12 @@ class KeyHistories:
             "state": Kind.STATE,
             "frequency": Kind.REAL,
             "shorter_frequency": Kind.REAL,
+            "end_share": Kind.REAL,
+            "shorter_end_share": Kind.REAL,
         }
 
     def __call__(self, source: Source) -> Result:
+        assert isinstance(source, Lineup), "counts have no tape"
         lineup = without_lone_events(source)
         found = [
             self._of_step(step, lineup)
@@ -50,7 +53,11 @@ class KeyHistories:
         ]
         columns = {name: np.concatenate([part[name] for part in found]) for name in found[0]}
         best = self._best(columns["group"], columns["bits_saved"])
-        return Result({name: columns[name][best] for name in self.schema}, columns["group"][best])
+        columns = {name: values[best] for name, values in columns.items()}
+        ends, shorter_ends = _count_endings(source, columns["group"], columns["k"], columns["context"])
+        columns["end_share"] = ends / (ends + columns["context_count"])
+        columns["shorter_end_share"] = shorter_ends / (shorter_ends + columns["shorter_count"])
+        return Result({name: columns[name] for name in self.schema}, columns["group"])
 
     def _best(self, groups: Array, bits: Array) -> Array:
         """The places of each group's `top` histories. Savings equal to within rounding keep their order."""
@@ -81,7 +88,33 @@ class KeyHistories:
             "state": lineup.alphabet[first_letters + step.column_state[columns]],
             "frequency": counts / step.row_total[rows],
             "shorter_frequency": step.column_total[columns] / step.table_total[tables],
+            "shorter_count": step.table_total[tables],
         }
+
+
+def _count_endings(lineup: Lineup, groups: Integers, lengths: Integers, contexts: Array) -> Array:
+    """How many visits end in each context, and how many would if its oldest state were any other."""
+    tape, counts = lineup.tape, np.zeros((2, len(groups)))
+    if not len(groups):
+        return counts
+    places = np.append(np.flatnonzero(tape == VISIT)[1:], len(tape)) - 1
+    places = places[tape[places - 1] != TIE]  # which of the tied events came last is unknown
+    suffixes = np.searchsorted(lineup.offsets, places, side="right") - 1
+    first_letters = offsets_of(lineup.n_states)[suffixes]
+    # Going back a state at a time, visits and contexts that still agree share the number of their suffix.
+    rows, wanted, base = np.arange(len(groups)), groups, 1 << 31
+    for k in range(1, lengths.max() + 1):
+        reach = tape[places] >= 0
+        places, suffixes, first_letters = places[reach], suffixes[reach], first_letters[reach]
+        counts[1, rows] = np.bincount(suffixes, minlength=wanted.max() + 1)[wanted]
+        known, wanted = np.unique(wanted * base + contexts[rows, lengths[rows] - k], return_inverse=True)
+        longer = suffixes * base + lineup.alphabet[first_letters + tape[places]]
+        suffixes = np.minimum(np.searchsorted(known, longer), len(known) - 1)
+        agree = known[suffixes] == longer
+        places, suffixes, first_letters = places[agree] - 1, suffixes[agree], first_letters[agree]
+        counts[0, rows] = np.bincount(suffixes, minlength=len(known))[wanted]
+        rows, wanted = rows[lengths[rows] > k], wanted[lengths[rows] > k]
+    return counts
 
 
 def _most_moved(step: Step, tables: Integers, rows: Integers) -> tuple[Integers, Array]:

@@ -27,13 +27,13 @@ def planted(s, history, row, n, rng):
 def test_a_case_worked_by_hand():
     # Of 60 transitions, 30 lead from a to b and 30 back. Knowing the last state saves one bit on each.
     assert oe.key_histories(list("ab" * 30 + "a")).rows() == [
-        (1, ["a"], 30, pytest.approx(30), "b", 1.0, 0.5),
-        (1, ["b"], 30, pytest.approx(30), "a", 1.0, 0.5),
+        (1, ["a"], 30, pytest.approx(30), "b", 1.0, 0.5, 1 / 31, 1 / 61),
+        (1, ["b"], 30, pytest.approx(30), "a", 1.0, 0.5, 0, 1 / 61),
     ]
 
 
 def check_row(row, groups):
-    *key, k, context, n, bits, state, frequency, shorter_frequency = row.values()
+    *key, k, context, n, bits, state, frequency, shorter_frequency, _, _ = row.values()
     group, context = groups[naive.sort_key(key)], tuple(context)
     own = {b[-1]: c for b, c in naive.blocks(group, k).items() if b[:-1] == context}
     shorter = {b[-1]: c for b, c in naive.blocks(group, k - 1, history=k).items() if b[:-1] == context[1:]}
@@ -53,6 +53,47 @@ def test_rows_equal_the_definitions_on_messy_tables():
             check_row(row, groups)
             orders.append(row["k"])
     assert {1, 2, 3} <= set(orders)
+
+
+def test_end_shares_count_the_visits_that_end_there():
+    rng = np.random.default_rng(0)
+    chains = [
+        planted(3, [1, 0, 2], [1, 20, 1], 4000, rng),
+        families.walk(rng.random((3,) * 3) ** 4, 4000, rng),
+    ]
+    visits = [
+        [list(visit) for visit in np.split(chain, np.unique(rng.integers(1, 4000, 600)))] for chain in chains
+    ]
+    rows = [
+        (user, 1000 * number + step, page)
+        for user in (0, 1)
+        for number, visit in enumerate(visits[user])
+        for step, page in enumerate(visit)
+    ]
+    # Neither a tie nor a missing state says that a visit ended.
+    rows += [(0, -2000, 0), (0, -2000, 1), (1, -2000, 1), (1, -1999, None), (1, -1998, 2), (1, -1998, 2)]
+    events = pl.DataFrame(rows, ["user", "t", "page"], orient="row")
+    found = oe.key_histories(events, **USERS, gap=500, top=1000)
+    assert {1, 2, 3} <= set(found["k"])
+    for row in found.rows(named=True):
+        k, context = row["k"], row["context"]
+        for column, known in (("end_share", 0), ("shorter_end_share", 1)):
+            ended = [
+                stop == len(visit)
+                for visit in visits[row["user"]]
+                for stop in range(k, len(visit) + 1)
+                if visit[stop - k + known : stop] == context[known:]
+            ]
+            assert row[column] == pytest.approx(np.mean(ended))
+
+
+def test_most_sepsis_cases_end_at_their_release(data_dir):
+    found = oe.key_histories(
+        data_dir / "sepsis.parquet", "activity", session="case_id", order_by="row", top=50
+    )
+    [row] = [row for row in found.rows(named=True) if row["context"] == ["Release A"]]
+    assert row["state"] == "Return ER"
+    assert row["frequency"] * (1 - row["end_share"]) == pytest.approx(0.41, abs=0.005)
 
 
 @pytest.mark.parametrize("history", [[3], [4, 1], [2, 0, 3]])
