@@ -121,12 +121,12 @@ def order_mix(
 ) -> Any:
     """The share of groups that has each order `k`, with an interval. Arguments are as in `estimate_order`."""
     mix = OrderMix(Options(max_order))
-    if not column_names("by", by):
-        raise OrderestError(
-            'order_mix gives shares of groups, so it needs by, as in by="user_id". '
-            "For one pooled answer, use estimate_order."
-        )
     with events_table(events, state, by, order_by, session, gap) as (table, layout):
+        if not layout.by:
+            raise OrderestError(
+                'order_mix gives shares of groups, so it needs by, as in by="user_id". '
+                "For one pooled answer, use estimate_order."
+            )
         return table.order_mix(layout, mix)
 
 

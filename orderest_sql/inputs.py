@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -17,11 +17,21 @@ from orderest_sql.layout import ROW_ORDER, ColumnNames, Gap, Layout, OrderBy
 from orderest_sql.pipeline.count_columns import COUNTS, HALVES
 
 
+class Opened(NamedTuple):
+    """Events with their layout. A public function takes this in place of both, and opens nothing again."""
+
+    table: Table
+    layout: Layout
+
+
 @contextmanager
 def events_table(
     events: Any, state: str | None, by: ColumnNames, order_by: OrderBy, session: ColumnNames, gap: Gap
 ) -> Iterator[tuple[Table, Layout]]:
     """The events and their layout, checked against each other."""
+    if isinstance(events, Opened):
+        yield events
+        return
     if state is None and _is_sequence(events):
         if not (by is session is gap is None and order_by in (None, ROW_ORDER)):
             raise OrderestError(

@@ -8,6 +8,7 @@ import polars as pl
 from orderest_sql.core.analysis import Analysis
 from orderest_sql.core.estimators.order_mix import OrderMix
 from orderest_sql.layout import Layout
+from orderest_sql.pipeline.sessions import Cut
 
 
 class Table(Protocol):
@@ -21,6 +22,9 @@ class Table(Protocol):
 
     def scan(self) -> pl.LazyFrame | None:
         """The rows, unless they belong to a database or a cluster."""
+
+    def cut(self, layout: Layout) -> Cut | None:
+        """The events for several analyses of one reading, unless they belong to a cluster."""
 
     def analyse(self, layout: Layout, analysis: Analysis) -> Any: ...
 

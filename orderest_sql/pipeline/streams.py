@@ -11,7 +11,7 @@ from orderest_sql.layout import Layout
 from orderest_sql.pipeline import encoding
 from orderest_sql.pipeline.frames import analyse_frame
 from orderest_sql.pipeline.partitions import Part, partitions
-from orderest_sql.pipeline.sessions import analyse_parts, cut_part
+from orderest_sql.pipeline.sessions import Cut, Joined, cut_part, join_parts
 from orderest_sql.pipeline.stored import analyse_counts
 
 
@@ -23,7 +23,7 @@ def analyse_stream(
     def analyse_part(part: Part) -> pl.DataFrame:
         if part.fits or not layout.session:
             return analyse_frame(part.collect(), layout, analysis, threads)
-        return _by_session(part.batches, layout, analysis, threads)
+        return cut_stream(part.batches, layout, threads).analyse(analysis)
 
     with closing(partitions(batches, layout.by)) as parts:
         return _merged(list(map(analyse_part, parts)), len(layout.by), threads)
@@ -37,16 +37,16 @@ def analyse_counts_stream(
     return _merged(results, len(by), threads)
 
 
-def _by_session(
-    batches: Iterable[pl.DataFrame], layout: Layout, analysis: Analysis, threads: int
-) -> pl.DataFrame:
+def cut_stream(batches: Iterable[pl.DataFrame], layout: Layout, threads: int) -> Cut:
     if layout.row_order:
         layout = layout.with_row_column()
         batches = _numbered(batches, layout.order_by[-1])
-    with closing(partitions(batches, [*layout.by, *layout.session], seed=1 << 16)) as parts:
-        return analyse_parts(
-            (cut_part(part.collect(), layout, threads) for part in parts), layout, analysis, threads
-        )
+
+    def read() -> Joined:
+        with closing(partitions(batches, [*layout.by, *layout.session], seed=1 << 16)) as parts:
+            return join_parts((cut_part(part.collect(), layout, threads) for part in parts), threads)
+
+    return Cut(read, layout, threads)
 
 
 def _numbered(batches: Iterable[pl.DataFrame], name: str) -> Iterator[pl.DataFrame]:

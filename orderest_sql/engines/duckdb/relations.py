@@ -17,8 +17,9 @@ from orderest_sql.errors import OrderestError
 from orderest_sql.layout import Layout
 from orderest_sql.pipeline.arrow import to_frame
 from orderest_sql.pipeline.results import mix_frame
+from orderest_sql.pipeline.sessions import Cut
 from orderest_sql.pipeline.stored import counts_columns
-from orderest_sql.pipeline.streams import analyse_counts_stream, analyse_stream
+from orderest_sql.pipeline.streams import analyse_counts_stream, analyse_stream, cut_stream
 
 Relation = duckdb.DuckDBPyRelation
 
@@ -70,6 +71,16 @@ class RelationTable:
 
     def scan(self) -> None:
         return None
+
+    def cut(self, layout: Layout) -> Cut:
+        self._check_row_order(layout)
+        # These results never go home to be cast back, and people read a UUID as text.
+        columns = (
+            f"{quote_name(name)}{'::VARCHAR' * (self.types[name].id == 'uuid')} AS {quote_name(name)}"
+            for name in layout.columns
+        )
+        readable = RelationTable(self.relation.select(", ".join(columns)), layout.columns)
+        return cut_stream(readable._batches(layout.columns), layout, self._setting("threads"))
 
     def _check_row_order(self, layout: Layout) -> None:
         if layout.row_order and not self._setting("preserve_insertion_order"):

@@ -11,8 +11,9 @@ from orderest_sql.layout import Layout, column_named
 from orderest_sql.pipeline import counts
 from orderest_sql.pipeline.frames import analyse_frame
 from orderest_sql.pipeline.results import mix_frame, result_schema, value_schema
+from orderest_sql.pipeline.sessions import Cut
 from orderest_sql.pipeline.stored import analyse_counts, counts_columns
-from orderest_sql.pipeline.streams import analyse_counts_stream, analyse_stream
+from orderest_sql.pipeline.streams import analyse_counts_stream, analyse_stream, cut_stream
 
 
 class LazyTable:
@@ -51,6 +52,9 @@ class LazyTable:
     def scan(self) -> pl.LazyFrame:
         return self.frame
 
+    def cut(self, layout: Layout) -> Cut:
+        return cut_stream(self._batches(layout.columns), layout, pl.thread_pool_size())
+
     def _types(self, names: Sequence[str]) -> dict[str, pl.DataType]:
         return {name: self.schema[name] for name in names}
 
@@ -87,6 +91,16 @@ class ScanTable(LazyTable):
 
     def _in_kind(self, result: pl.DataFrame, by: Sequence[str]) -> Any:
         return result
+
+
+class CutTable(ScanTable):
+    """Events that are kept only as runs, under the layout that they were cut by."""
+
+    def __init__(self, kept: Cut, schema: Mapping[str, pl.DataType]) -> None:
+        self.kept, self.schema = kept, schema
+
+    def _analyse(self, layout: Layout, analysis: Analysis) -> pl.DataFrame:
+        return self.kept.analyse(analysis)
 
 
 class FrameTable(ScanTable):

@@ -88,6 +88,9 @@ class SparkTable:
     def scan(self) -> None:
         return None
 
+    def cut(self, layout: Layout) -> None:
+        return None
+
     def _analyse(self, layout: Layout, analysis: Analysis) -> DataFrame:
         types = self._key_types(layout.by) | value_types(analysis.schema, self.types[layout.state])
         rows, layout = self._events(layout)
