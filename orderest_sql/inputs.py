@@ -46,7 +46,7 @@ def events_table(
 @contextmanager
 def open_layout(events: Any, layout: Layout) -> Iterator[tuple[Table, Layout]]:
     """The events, and the layout as it fits them."""
-    if files := _as_files(events):
+    if files := as_files(events):
         with open_events(files, layout) as (scan, fitted):
             yield ScanTable(scan), fitted
     else:
@@ -57,7 +57,7 @@ def open_layout(events: Any, layout: Layout) -> Iterator[tuple[Table, Layout]]:
 
 @contextmanager
 def counts_table(counts: Any, by: Sequence[str]) -> Iterator[Table]:
-    if files := _as_files(counts):
+    if files := as_files(counts):
         with open_table(files) as scan:
             yield ScanTable(scan)
     else:
@@ -79,7 +79,7 @@ def _is_a(value: object, module: str, name: str) -> bool:
     return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
 
 
-def _as_files(value: object) -> Files | None:
+def as_files(value: object) -> Files | None:
     if isinstance(value, Files):
         return value
     paths: Sequence[Any] = value if isinstance(value, list | tuple) else [value]
