@@ -1,8 +1,9 @@
 """Spark's columns and types, as Arrow and Polars see them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import pyarrow as pa
+from pyspark.sql import DataFrame
 from pyspark.sql import types as st
 
 from orderest_sql.core.analysis import Kind
@@ -23,7 +24,7 @@ _PLAIN = {
     **dict.fromkeys(_TEXT, pa.string()),
     st.BinaryType: pa.binary(),
     st.DateType: pa.date32(),
-    st.TimeType: pa.time64("ns"),
+    **({st.TimeType: pa.time64("ns")} if hasattr(st, "TimeType") else {}),  # from Spark 4.1
     # Not the session's zone, which plays no part in elapsed time and may be spelt as only Java spells it.
     st.TimestampType: pa.timestamp("us", "UTC"),
     st.TimestampNTZType: pa.timestamp("us"),
@@ -47,6 +48,22 @@ def arrow_schema(types: Mapping[str, st.DataType]) -> pa.Schema:
         return _PLAIN[type(kind)]
 
     return pa.schema({name: convert(name, kind) for name, kind in types.items()})
+
+
+def to_arrow(frame: DataFrame) -> pa.Table:
+    """`frame.toArrow()`, which Spark 3.5 lacks. There each batch comes to the driver as one value."""
+    if hasattr(type(frame), "toArrow"):
+        return frame.toArrow()
+    schema = arrow_schema({field.name: field.dataType for field in frame.schema})
+
+    def packed(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for batch in batches:
+            yield pa.record_batch({"batch": [batch.cast(schema).serialize().to_pybytes()]})
+
+    rows = frame.mapInArrow(packed, "batch binary").collect()
+    return pa.Table.from_batches(
+        [pa.ipc.read_record_batch(pa.py_buffer(row[0]), schema) for row in rows], schema
+    )
 
 
 def bytewise(kind: st.DataType) -> st.DataType:
