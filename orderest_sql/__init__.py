@@ -17,6 +17,7 @@ from orderest_sql.api import (
     order_mix,
     order_scores,
     order_tests,
+    prepare,
     scores_from_counts,
 )
 from orderest_sql.errors import OrderestError
@@ -46,6 +47,7 @@ __all__ = [
     "plot_histories",
     "plot_mix",
     "plot_scores",
+    "prepare",
     "recommend_order",
     "register",
     "scores_from_counts",

@@ -8,9 +8,11 @@ from orderest_sql.core.estimators.methods import DEFAULT_METHODS, Estimate, Scor
 from orderest_sql.core.estimators.order_mix import OrderMix
 from orderest_sql.core.estimators.shuffle_test import OrderTests
 from orderest_sql.core.options import OptionArguments, Options, check_flag
+from orderest_sql.engines.polars.tables import LazyTable
 from orderest_sql.errors import OrderestError
 from orderest_sql.inputs import counts_table, events_table
 from orderest_sql.layout import ColumnNames, Gap, OrderBy, column_names
+from orderest_sql.pipeline.preparing import Preparation
 from orderest_sql.pipeline.stored import counts_columns, has_halves
 
 
@@ -30,8 +32,8 @@ def estimate_order(
 
     Args:
         events: A Polars DataFrame or LazyFrame, a DuckDB relation, an Arrow table, a pandas or Spark
-            DataFrame, paths or `Files`. Without `state`, one plain sequence of states.
-        state: The column of states, such as pages.
+            DataFrame, paths or `Files`. Without `state`, a plain sequence of states, or a list of them.
+        state: The column of states, such as pages. If it holds lists, each row is a session.
         by: The columns that make a group. None pools everything.
         order_by: The columns that put events in order. `ROW_ORDER`, alone or last, is the stored order.
         session: ColumnNames that no sequence runs across.
@@ -166,6 +168,39 @@ def conditional_frequencies(
     max_order = Options(max_order).max_order
     with events_table(events, state, by, order_by, session, gap) as (table, layout):
         return table.conditional_frequencies(layout, max_order)
+
+
+def prepare(
+    events: Any,
+    state: str | None = None,
+    *,
+    by: ColumnNames = None,
+    order_by: OrderBy = None,
+    session: ColumnNames = None,
+    gap: Gap = None,
+    merge_repeats: bool = False,
+    top_states: int | None = None,
+    end: str | int | None = None,
+    weight: str | None = None,
+) -> Any:
+    """A tidy long table: the `by` columns, `session`, `step` and `state`. Ties and cuts survive.
+
+    Pass it on with `"state", session="session", order_by="step"`. It takes Polars, pandas, Arrow and files.
+
+    Args:
+        merge_repeats: Count a state that repeats, such as a reload, once.
+        top_states: Keep this many of the commonest states, and call the rest "(other)".
+        end: Close each session with this new state.
+        weight: The column that says how many times each session occurred.
+    """
+    preparation = Preparation(merge_repeats, top_states, end, weight)
+    with events_table(events, state, by, order_by, session, gap, preparation.columns) as (table, layout):
+        if not isinstance(table, LazyTable):
+            raise OrderestError(
+                "prepare runs in Polars, so it takes no DuckDB relation or Spark DataFrame. "
+                "Pass relation.pl() or frame.toArrow(), or tidy the events where they are."
+            )
+        return table.prepare(layout, preparation)
 
 
 def estimate_from_counts(

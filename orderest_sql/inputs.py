@@ -13,7 +13,8 @@ from orderest_sql.engines.polars.tables import FrameTable, LazyTable, ScanTable
 from orderest_sql.engines.table import Table
 from orderest_sql.errors import OrderestError
 from orderest_sql.files import Files, open_events, open_table
-from orderest_sql.layout import ROW_ORDER, ColumnNames, Gap, Layout, OrderBy
+from orderest_sql.files.source import LINE
+from orderest_sql.layout import ROW_ORDER, ColumnNames, Gap, Layout, OrderBy, check_columns
 from orderest_sql.pipeline.count_columns import COUNTS, HALVES
 
 
@@ -26,12 +27,20 @@ class Opened(NamedTuple):
 
 @contextmanager
 def events_table(
-    events: Any, state: str | None, by: ColumnNames, order_by: OrderBy, session: ColumnNames, gap: Gap
+    events: Any,
+    state: str | None,
+    by: ColumnNames,
+    order_by: OrderBy,
+    session: ColumnNames,
+    gap: Gap,
+    extra: Sequence[str] = (),
 ) -> Iterator[tuple[Table, Layout]]:
-    """The events and their layout, checked against each other."""
+    """The events and their layout, checked against each other. Any `extra` columns are read too."""
     if isinstance(events, Opened):
         yield events
         return
+    if state is None and isinstance(events, Files) and events.split is not None:
+        state = LINE
     if state is None and _is_sequence(events):
         if not (by is session is gap is None and order_by in (None, ROW_ORDER)):
             raise OrderestError(
@@ -39,18 +48,22 @@ def events_table(
                 "Drop them, or pass a table and name its state column."
             )
         events, state, order_by = _sequence_frame(events), "state", ROW_ORDER
-    with open_layout(events, Layout.parse(state, by, order_by, session, gap)) as opened:
+    with open_layout(events, Layout.parse(state, by, order_by, session, gap), extra) as opened:
         yield opened
 
 
 @contextmanager
-def open_layout(events: Any, layout: Layout) -> Iterator[tuple[Table, Layout]]:
-    """The events, and the layout as it fits them."""
+def open_layout(events: Any, layout: Layout, extra: Sequence[str] = ()) -> Iterator[tuple[Table, Layout]]:
+    """The events as a long table, and the layout as it fits them."""
     if files := as_files(events):
-        with open_events(files, layout) as (scan, fitted):
+        with open_events(files, layout, extra) as (scan, fitted):
             yield ScanTable(scan), fitted
     else:
-        table = _as_table(events, layout.columns)
+        table = _as_table(events, list(dict.fromkeys([*layout.columns, *extra])))
+        check_columns(extra, table.schema)
+        if layout.has_lists(table.schema):
+            layout = layout.of_lists(table.schema)
+            table = table.unlisted(layout)
         layout.check(table.schema)
         yield table, layout
 
@@ -128,6 +141,14 @@ def _is_sequence(value: object) -> bool:
     )
 
 
+def _as_list(session: Any) -> Any:
+    if isinstance(session, np.ndarray):
+        return session.tolist()
+    if isinstance(session, list | tuple) or not _is_sequence(session):
+        return session
+    return _sequence_frame(session).to_series().to_list()
+
+
 def _sequence_frame(states: Any) -> pl.DataFrame:
     if isinstance(states, pl.Series | range) or (
         isinstance(states, np.ndarray) and states.dtype.kind in "biuf"
@@ -142,6 +163,8 @@ def _sequence_frame(states: Any) -> pl.DataFrame:
     if _is_pandas_column(states):
         states = from_pandas(sys.modules["pandas"].Series(states, name="state"))
     elif not isinstance(states, pa.Array | pa.ChunkedArray):
+        if len(states) and _is_sequence(states[0]):  # Arrow takes only lists for sessions
+            states = [_as_list(session) for session in states]
         try:
             states = pa.array(states, from_pandas=True)  # takes NaN for missing, also among text
         except (pa.ArrowException, OverflowError) as error:

@@ -4,7 +4,7 @@ import enum
 import math
 import numbers
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from fractions import Fraction
@@ -90,17 +90,14 @@ class Layout:
     ) -> "Layout":
         if not isinstance(state, str):
             raise OrderestError(f'state must name the column of states, as in state="page"; got {state!r}.')
-        keys = list(order_by) if isinstance(order_by, list | tuple) else [order_by]
-        if order_by is None or not keys:
-            raise OrderestError(
-                'order_by is required, because a table has no order of its own. Pass order_by="ts" '
-                "with your time column, or order_by=oe.ROW_ORDER if the rows are stored in order."
-            )
-        row_order = keys[-1] is ROW_ORDER
+        keys = (
+            [] if order_by is None else list(order_by) if isinstance(order_by, list | tuple) else [order_by]
+        )
+        row_order = bool(keys) and keys[-1] is ROW_ORDER
         named_keys = keys[:-1] if row_order else keys
         if any(key is ROW_ORDER for key in named_keys):
             raise OrderestError("ROW_ORDER leaves no ties for later keys. Put it last in order_by.")
-        if gap is not None and not named_keys:
+        if gap is not None and row_order and not named_keys:
             raise OrderestError("gap is measured on the first order_by column. Put one before ROW_ORDER.")
         return cls(
             state,
@@ -121,11 +118,42 @@ class Layout:
         name = "row" + "_" * max(map(len, self.columns))
         return replace(self, order_by=(*self.order_by, name), row_order=False)
 
+    def has_lists(self, schema: Mapping[str, pl.DataType]) -> bool:
+        """Whether each row is a session, with a list of its states."""
+        return isinstance(schema.get(self.state), pl.List | pl.Array)
+
+    def of_lists(self, schema: Mapping[str, pl.DataType]) -> "Layout":
+        """The layout of such a table once it is long, with two new columns: `list_number` and `list_step`."""
+        check_columns([*self.by, *self.session, *self.order_by], schema)
+        if self.gap is not None:
+            raise OrderestError(
+                f"Each row of {self.state!r} is a whole session, whose steps have no times. Drop gap."
+            )
+        number, step = free_name("session", schema), free_name("step", schema)
+        order_by = (*self.order_by, *[number] * self.row_order, step)
+        return replace(self, order_by=order_by, row_order=False, session=(*self.session, number))
+
+    @property
+    def list_number(self) -> str:
+        """After `of_lists`, the column of each list's row number, from 0."""
+        return self.session[-1]
+
+    @property
+    def list_step(self) -> str:
+        """After `of_lists`, the column of each state's place in its list, from 0."""
+        return self.order_by[-1]
+
     def check(self, schema: Mapping[str, pl.DataType]) -> None:
         """Refuse a table that this layout does not fit."""
         check_columns(self.columns, schema)
-        if not self.order_by:
+        if self.row_order and not self.order_by:
             return
+        if not self.order_by:
+            raise OrderestError(
+                'order_by is required, because a table has no order of its own. Pass order_by="ts" '
+                "with your time column, or order_by=oe.ROW_ORDER if the rows are stored in order. "
+                f"If each row is a whole path, make it a list: pl.col({self.state!r}).str.split(' > ')."
+            )
         name, dtype = self.order_by[0], schema[self.order_by[0]]
         if is_text(dtype) and dtype != pl.Enum:
             raise OrderestError(
@@ -217,6 +245,14 @@ def column_named(name: str) -> pl.Expr:
 
 def is_text(dtype: pl.DataType) -> bool:
     return dtype in (pl.String, pl.Categorical, pl.Enum)
+
+
+def free_name(name: str, taken: Iterable[str]) -> str:
+    """`name`, with underscores after it until it is none of those taken, in any case."""
+    lowered = {other.lower() for other in taken}
+    while name.lower() in lowered:
+        name += "_"
+    return name
 
 
 def key_names(by: Sequence[str], result_columns: Collection[str]) -> list[str]:

@@ -100,6 +100,17 @@ def mix(events: Events, output: Output = None) -> None:
     _run(oe.order_mix, events, output, summaries.summarise_mix)
 
 
+@app.command(epilog=_example(f"prepare {_CLICKS} --gap 30m --merge-repeats --end END -o tidy.parquet"))
+@with_groups
+def prepare(events: Events, output: Output = None) -> None:
+    """Write the events as a tidy long table of sessions, steps and states."""
+    _run(_prepared, events, output, summaries.first_rows)
+
+
+def _prepared(files: oe.Files, max_order: int, **description: Any) -> pl.DataFrame:
+    return oe.prepare(files, **description)  # type: ignore[no-any-return]
+
+
 @app.command(epilog=_example(f"report {_CLICKS} -o clicks.html"))
 @with_groups
 def report(

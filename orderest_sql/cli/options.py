@@ -13,7 +13,9 @@ from typer.core import TyperCommand, TyperOption
 
 from orderest_sql import ROW_ORDER, Files, OrderestError
 from orderest_sql.core.options import Options
+from orderest_sql.files.source import LINE
 from orderest_sql.layout import Layout
+from orderest_sql.pipeline.preparing import OTHER
 
 Output = Annotated[
     Path | None,
@@ -33,10 +35,17 @@ class Events:
         list[str],
         Argument(
             metavar="FILE",
-            help="Parquet, CSV, JSON Lines, Excel or DuckDB files, folders or globs; - for a pipe.",
+            help="Parquet, CSV, JSON Lines, Excel, XES or DuckDB files, folders or globs; - for a pipe.",
         ),
     ]
-    state: Annotated[str, Option(metavar="COLUMN", help="What happened: a page, an event name, an activity.")]
+    state: Annotated[
+        str | None,
+        Option(
+            metavar="COLUMN",
+            help="What happened: a page, an event name, an activity. A list of them, or a range of columns "
+            "as FIRST..LAST, makes each row a session.",
+        ),
+    ] = None
     by: Annotated[list[str] | None, _columns("One answer for each value, such as each user.")] = None
     order_by: Annotated[list[str] | None, _columns("What puts events in order, such as a time.")] = None
     row_order: Annotated[
@@ -49,6 +58,22 @@ class Events:
     max_order: Annotated[int, Option(metavar="N", help="The highest order tried, up to 32.")] = (
         Options.max_order
     )
+    split: Annotated[
+        str | None,
+        Option(
+            metavar="TEXT", help="Cut paths into states at this text. Without --state, each line is a path."
+        ),
+    ] = None
+    weight: Annotated[str | None, Option(metavar="COLUMN", help="How many times each session occurred.")] = (
+        None
+    )
+    merge_repeats: Annotated[
+        bool, Option("--merge-repeats", help="Count a state that repeats, such as a reload, once.")
+    ] = False
+    top_states: Annotated[
+        int | None, Option(metavar="N", help=f"Keep the N commonest states, and call the rest {OTHER}.")
+    ] = None
+    end: Annotated[str | None, Option(metavar="STATE", help="Close each session with this new state.")] = None
     where: Annotated[
         list[str] | None,
         Option(metavar="CONDITION", help="Keep rows with column=value or column!=value. Repeat for more."),
@@ -85,10 +110,10 @@ class Events:
     encoding: Annotated[str, Option(metavar="NAME", help="The encoding of text files.")] = "utf-8"
 
     def __post_init__(self) -> None:
-        if not self.order_by and not self.row_order:
+        if self.state is None and self.split is None:
             raise OrderestError(
-                "Events need an order. Pass --order-by with your time column, "
-                "or --row-order if the rows are stored in order."
+                "Pass --state with the column of states. If each line is a session, with no header, "
+                "pass --split with the text between its states."
             )
         if self.gap is not None and not self.order_by:
             raise OrderestError("--gap is measured on the first --order-by column. Pass one.")
@@ -104,6 +129,11 @@ class Events:
             drop_duplicates=self.drop_duplicates,
             null=self.null or (),
             quotes=self.quotes,
+            split=self.split,
+            merge_repeats=self.merge_repeats,
+            top_states=self.top_states,
+            end=self.end,
+            weight=self.weight,
         )
 
     @property
@@ -111,7 +141,8 @@ class Events:
         """The keyword arguments that describe events to a public function."""
         order_by = [*(self.order_by or ()), *([ROW_ORDER] if self.row_order else [])]
         gap = None if self.gap is None else _number_or_text(self.gap)
-        return {"state": self.state, "by": self.by, "order_by": order_by, "session": self.session, "gap": gap}
+        state = LINE if self.state is None else self.state
+        return {"state": state, "by": self.by, "order_by": order_by, "session": self.session, "gap": gap}
 
     @property
     def layout(self) -> Layout:
@@ -152,6 +183,7 @@ class StrictCommand(TyperCommand):
             if takes_one and given.count(option) > 1:
                 raise OrderestError(
                     f"{option.opts[0]} takes one value, but is given {given.count(option)} times. Keep one."
+                    + (" For a column to each step, pass --state FIRST..LAST." * (option.name == "state"))
                 )
         return super().parse_args(ctx, args)
 

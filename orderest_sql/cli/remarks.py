@@ -14,7 +14,8 @@ def what_was_read(estimates: pl.DataFrame, events: Events, files: Files) -> str:
     if events.by:
         shape = f"in {counted(estimates.height, 'group')}"
     else:
-        shape = "pooled into one group" if events.session else "as one sequence"
+        is_pooled = events.session or events.split or not (events.order_by or events.row_order)
+        shape = "pooled into one group" if is_pooled else "as one sequence"
     kept = [f" where {' and '.join(events.where)}"] if events.where else []
     kept += [" without duplicates"] if events.drop_duplicates else []
     return f"Read {n_events} from {describe(files.find())}{','.join(kept)}, {shape}."

@@ -26,6 +26,9 @@ class Table(Protocol):
     def cut(self, layout: Layout) -> Cut | None:
         """The events for several analyses of one reading, unless they belong to a cluster."""
 
+    def unlisted(self, layout: Layout) -> "Table":
+        """A row for each state in the lists, to fit a layout from `Layout.of_lists`."""
+
     def analyse(self, layout: Layout, analysis: Analysis) -> Any: ...
 
     def order_mix(self, layout: Layout, mix: OrderMix) -> Any: ...

@@ -40,9 +40,31 @@ def find_column(name: str, header: Sequence[str], path: Path) -> int:
 
 
 def stored_names(names: Sequence[str], header: Iterable[str], path: Path) -> list[str]:
-    """Those of `names` to look for in the file itself: all but what only its folders' names hold."""
+    """The columns to look for in the file itself: `names`, less what only its folders' names hold.
+
+    A range among the names stands for its columns, in the file's order.
+    """
+    header = list(header)
+    names = list(dict.fromkeys(column for name in names for column in _spelt_out(name, header, path)))
     only_keys = set(map(folded, folder_keys(path))) - set(map(folded, header))
     return [name for name in names if folded(name) not in only_keys] or list(names)
+
+
+def range_ends(name: str, header: Iterable[str]) -> tuple[str, str] | None:
+    """FIRST and LAST, if `name` is FIRST..LAST and no column itself. Prefers ends that are columns."""
+    if ".." not in name or folded(name) in (cells := set(map(folded, header))):
+        return None
+    readings = [(name[: dots.start()], name[dots.start() + 2 :]) for dots in re.finditer(r"(?=\.\.)", name)]
+    return max(readings, key=lambda ends: sum(folded(end) in cells for end in ends))
+
+
+def _spelt_out(name: str, header: Sequence[str], path: Path) -> list[str]:
+    if not (ends := range_ends(name, header)):
+        return [name]
+    first, last = (find_column(end, header, path) for end in ends)
+    if first >= last:
+        raise OrderestError(f"{path}: the range {name!r} needs {ends[0]!r} to come before {ends[1]!r}.")
+    return [ends[0], *header[first + 1 : last], ends[1]]
 
 
 def with_folder_keys(frame: pl.LazyFrame, names: Sequence[str], path: Path) -> pl.LazyFrame:
@@ -77,7 +99,7 @@ def find_header(rows: Sequence[Sequence[str]], names: Collection[str]) -> int:
 
 def count_names(row: Sequence[str], names: Collection[str]) -> int:
     cells = set(map(folded, row))
-    return sum(folded(name) in cells for name in names)
+    return sum(any(folded(end) in cells for end in range_ends(name, row) or [name]) for name in names)
 
 
 def header_positions(names: Sequence[str], header: Sequence[str], path: Path) -> dict[str, int]:
@@ -95,10 +117,13 @@ def header_positions(names: Sequence[str], header: Sequence[str], path: Path) ->
 
 
 def with_whole_numbers(frame: pl.LazyFrame, names: Collection[str]) -> pl.LazyFrame:
-    """Turn each text column into integers if no value would be written differently, as 007 would."""
+    """Turn text, or lists of it, into integers if no value would be written differently, as 007 would."""
     if not names:
         return frame
-    text = {name: column_named(name) for name in names}
-    checks = [(v.cast(pl.Int64, strict=False).cast(pl.String).eq_missing(v)).all() for v in text.values()]
+    schema, numbers, checks = frame.collect_schema(), {}, []
+    for name in names:
+        text = column_named(name)
+        numbers[name] = text.cast(pl.List(pl.Int64) if schema[name] == pl.List else pl.Int64, strict=False)
+        checks.append(numbers[name].cast(schema[name]).eq_missing(text).all())
     whole = frame.select(checks).collect().row(0, named=True)
-    return frame.with_columns(text[name].cast(pl.Int64) for name in names if whole[name])
+    return frame.with_columns(numbers[name] for name in names if whole[name])

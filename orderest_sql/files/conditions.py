@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
 from pathlib import Path
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 import polars as pl
 
@@ -55,13 +55,16 @@ def keep_matching(parts: FileFrames, conditions: Sequence[Condition]) -> FileFra
     for path, frame in parts.items():
         for name, equal in dict.fromkeys((c.name, c.equal) for c in conditions):
             values = [c.value for c in conditions if (c.name, c.equal) == (name, equal)]
-            kept[path] = kept[path].filter(holds(frame, name, values, path) == equal)
+            kept[path] = kept[path].filter(_holds(frame, name, values, path) == equal)
     return kept
 
 
-def holds(frame: pl.LazyFrame, name: str, values: Sequence[str], path: Path) -> pl.Expr:
+def _holds(frame: pl.LazyFrame, name: str, values: Sequence[str], path: Path) -> pl.Expr:
+    return is_among(column_named(name), frame.collect_schema()[name], values, path)
+
+
+def is_among(column: pl.Expr, dtype: Any, values: Sequence[str], path: Path) -> pl.Expr:
     """Whether a column has one of `values`, read as the column's type. The empty one stands for missing."""
-    column, dtype = column_named(name), frame.collect_schema()[name]
     if _has_type(dtype, path):
         typed = [_typed(value, dtype) for value in values]
         tests = [column.eq_missing(pl.lit(value, dtype)) for value in typed if value is not None]
@@ -110,7 +113,7 @@ def _typed(value: str, dtype: pl.DataType) -> object:
 def _is_matched(parts: FileFrames, condition: Condition) -> bool:
     name, _, value = condition
     rows = (
-        frame.filter(holds(frame, name, [value], path)).select(column_named(name))
+        frame.filter(_holds(frame, name, [value], path)).select(column_named(name))
         for path, frame in parts.items()
     )
     return any(found.head(1).collect().height for found in rows)

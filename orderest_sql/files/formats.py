@@ -8,6 +8,7 @@ from orderest_sql.errors import OrderestError
 _TEXT_FORMATS: Final = {
     **dict.fromkeys([".csv", ".tsv", ".txt"], "CSV"),
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], "JSON Lines"),
+    ".xes": "XES",
 }
 _PLAIN_FORMATS: Final = {
     **dict.fromkeys([".parquet", ".pq"], "Parquet"),

@@ -15,10 +15,12 @@ from orderest_sql.files.conditions import keep_matching, parse_conditions
 from orderest_sql.files.finding import is_stream
 from orderest_sql.files.formats import format_of
 from orderest_sql.files.nulls import with_nulls
+from orderest_sql.files.paths import split_paths, with_range_joined, without_padding
 from orderest_sql.files.read_errors import naming_damaged_file, naming_file
 from orderest_sql.files.readers.delimited import read_delimited
 from orderest_sql.files.readers.excel import read_excel
 from orderest_sql.files.readers.json_lines import AbsentField, read_json_lines
+from orderest_sql.files.readers.lines import read_lines
 from orderest_sql.files.readers.typed import (
     parquet_schema,
     read_database,
@@ -26,11 +28,15 @@ from orderest_sql.files.readers.typed import (
     scan_parquet,
     select_columns,
 )
+from orderest_sql.files.readers.xes import read_xes
 from orderest_sql.files.scratch import Scratch
-from orderest_sql.files.source import PIPED_STEM, Files, describe
+from orderest_sql.files.source import LINE, PIPED_STEM, Files, describe
 from orderest_sql.files.stacking import stack
 from orderest_sql.files.times.order_keys import check_time_format, fit_gap, parse_key
 from orderest_sql.layout import Layout, check_columns, column_named, is_text
+from orderest_sql.pipeline.advice import on_paths
+from orderest_sql.pipeline.lists import unlisted
+from orderest_sql.pipeline.preparing import Preparation, prepared_events
 
 _MOST_SCANS: Final = 200  # Polars gives each scan a thread; on 1,000 files, a copy saves a third of the time
 _TYPED_READERS: Final = {"Parquet": read_parquet, "DuckDB": read_database}
@@ -39,6 +45,7 @@ _READERS: Final = {
     "CSV": read_delimited,
     "JSON Lines": read_json_lines,
     "Excel": read_excel,
+    "XES": read_xes,
 }
 
 
@@ -48,6 +55,7 @@ class _Parsed(Files):
     scratch: Scratch
     events: dict[tuple[str, frozenset[str], tuple[str, ...]], pl.LazyFrame] = field(default_factory=dict)
     """By the state, the columns read, and the order keys among them."""
+    prepared: dict[tuple[Layout, frozenset[str]], tuple[pl.LazyFrame, Layout]] = field(default_factory=dict)
 
     def find(self) -> list[Path]:
         return self.found
@@ -70,29 +78,61 @@ def parsed_once(files: Files) -> Iterator[_Parsed]:
 
 
 @contextmanager
-def open_events(files: Files, layout: Layout) -> Iterator[tuple[pl.LazyFrame, Layout]]:
-    """The layout's columns in stored order, with order keys parsed, and the layout that fits them."""
+def open_events(
+    files: Files, layout: Layout, extra: Sequence[str] = ()
+) -> Iterator[tuple[pl.LazyFrame, Layout]]:
+    """The layout's and any `extra` columns as a long table, with order keys parsed, and its layout."""
+    preparation = Preparation(files.merge_repeats, files.top_states, files.end, files.weight)
+    columns = list(dict.fromkeys([*layout.columns, *extra, *preparation.columns]))
     with parsed_once(files) as parsed, naming_damaged_file(paths := parsed.find()):
-        key = layout.state, frozenset(layout.columns), layout.order_by
+        key = layout.state, frozenset(columns), layout.order_by
         if key not in parsed.events:
-            parsed.events[key] = _parse(paths, layout, files, parsed.scratch)
+            parsed.events[key] = _parse(paths, layout, columns, files, parsed.scratch)
         events = parsed.events[key]
+        if layout.has_lists(schema := events.collect_schema()):
+            layout = layout.of_lists(schema)
+            events = unlisted(events, layout)
+        _refuse_unordered(events, layout)
         layout = fit_gap(events, layout, files.time_format, describe(paths))
         layout.check(events.collect_schema())
+        if preparation != Preparation():
+            if (call := (layout, key[1])) not in parsed.prepared:
+                rows, fitted = prepared_events(events, layout, preparation)
+                parsed.prepared[call] = parsed.scratch.keep(rows), fitted
+            events, layout = parsed.prepared[call]
         yield events, layout
 
 
-def _parse(paths: list[Path], layout: Layout, files: Files, scratch: Scratch) -> pl.LazyFrame:
+def _refuse_unordered(events: pl.LazyFrame, layout: Layout) -> None:
+    if not (layout.order_by or layout.row_order):
+        raise OrderestError(
+            "Events need an order. Pass --order-by with your time column, or --row-order if the rows are "
+            "stored in order (order_by= in Python). "
+            + (on_paths(events, layout.state, in_files=True) or "If each row is a whole path, pass --split.")
+        )
+
+
+def _parse(
+    paths: list[Path], layout: Layout, columns: list[str], files: Files, scratch: Scratch
+) -> pl.LazyFrame:
     check_time_format(files.time_format)
     if files.drop_duplicates and not layout.order_by:
         raise OrderestError("Without a time, every repeated event looks like a duplicate. Order by a column.")
     conditions = parse_conditions(files.where)
-    names = list(dict.fromkeys([*layout.columns, *(condition.name for condition in conditions)]))
-    read = _read_as_one(paths, names, layout, files) or _read_each(paths, names, files, scratch)
-    parts: FileFrames = {
-        path: with_nulls(frame.select(map(column_named, layout.columns)), layout, files.null, path)
-        for path, frame in keep_matching(read, conditions).items()
+    state = layout.state
+    names = list(dict.fromkeys([state, *columns, *(condition.name for condition in conditions)]))
+    parts = _read_as_one(paths, names, layout, files) or _read_each(paths, names, files, scratch)
+    for path, frame in parts.items():
+        _check_scalars(frame, [condition.name for condition in conditions], path)
+    parts = {
+        path: frame.select(map(column_named, columns))
+        for path, frame in keep_matching(parts, conditions).items()
     }
+    if files.split is not None:
+        parts = split_paths(parts, state, files.split)
+    parts = {path: with_nulls(frame, layout, files.null, path) for path, frame in parts.items()}
+    if ".." in state:
+        parts = {path: without_padding(frame, state) for path, frame in parts.items()}
     for index, name in enumerate(layout.order_by):
         parts = parse_key(parts, name, index == 0, files.time_format, scratch)
     events = stack(parts)
@@ -125,6 +165,8 @@ def _read_as_one(paths: list[Path], names: Sequence[str], layout: Layout, files:
     """
     if len(paths) == 1 or files.table or files.time_format or set(map(format_of, paths)) != {"Parquet"}:
         return {}
+    if layout.state == LINE or ".." in layout.state:
+        return {}
     schemas = []
     for path in paths:
         with naming_file(path):
@@ -134,8 +176,16 @@ def _read_as_one(paths: list[Path], names: Sequence[str], layout: Layout, files:
     frame = select_columns(scan_parquet(paths), names, paths[0])
     if len(frame.collect_schema()) < len(names):
         return {}  # the rest are in the names of folders
-    _check_scalars(frame, names, paths[0])
+    frame = _checked(frame, names, paths[0])
     return {} if any(is_text(frame.collect_schema()[name]) for name in layout.order_by) else {paths[0]: frame}
+
+
+def _checked(frame: pl.LazyFrame, names: Sequence[str], path: Path) -> pl.LazyFrame:
+    """Only the state, which is named first, may hold lists."""
+    _check_scalars(frame, names[1:], path)
+    if frame.collect_schema()[names[0]] == pl.Array:
+        return frame.with_columns(column_named(names[0]).arr.to_list())
+    return frame
 
 
 def _check_scalars(frame: pl.LazyFrame, names: Sequence[str], path: Path) -> None:
@@ -153,12 +203,12 @@ def _read_each(paths: list[Path], names: Sequence[str], files: Files, scratch: S
         progress.report("Reading", done, len(paths))
         with naming_file(path):
             try:
-                parts[path] = _READERS[format_of(path)](path, names, files, scratch)
+                reader = read_lines if names[0] == LINE else _READERS[format_of(path)]
+                frame = reader(path, names, files, scratch)
             except AbsentField as absence:
-                parts[path] = absence.rest
+                frame = absence.rest
                 absences.append(absence)
-        parts[path] = with_folder_keys(parts[path], names, path)
-        _check_scalars(parts[path], names, path)
+        parts[path] = _checked(with_folder_keys(with_range_joined(frame, names), names, path), names, path)
     for name in names:
         if sum(name in absence.errors for absence in absences) == len(paths):
             raise absences[0].errors[name]

@@ -23,7 +23,12 @@ if TYPE_CHECKING:
 
 _MEGABYTES_A_THREAD: Final = 256
 _START_BYTES: Final = 1024
-_JSON_START: Final = re.compile(rb'(\xef\xbb\xbf)?[\s\[]*\{\s*["}]')
+_STARTS: Final = {
+    "parquet": rb"PAR1",
+    "jsonl": rb'(\xef\xbb\xbf)?[\s\[]*\{\s*["}]',
+    "xes": rb"(\xef\xbb\xbf)?\s*<(\?xml|log)\s",
+    "csv": rb"",
+}
 
 
 class Scratch(ExitStack):
@@ -77,7 +82,7 @@ class Scratch(ExitStack):
         try:
             stream = sys.stdin.buffer if is_stdin else self.enter_context(path.open("rb"))
             start = stream.read(_START_BYTES)
-            extension = "parquet" if start[:4] == b"PAR1" else "jsonl" if _JSON_START.match(start) else "csv"
+            extension = next(name for name, pattern in _STARTS.items() if re.match(pattern, start))
             with (copy := folder / f"{PIPED_STEM}.{extension}").open("wb") as target:
                 target.write(start)
                 shutil.copyfileobj(stream, target)
@@ -91,7 +96,7 @@ class Scratch(ExitStack):
         copy = self.new_path("txt")
         try:
             with (
-                _unpacked(path) as data,
+                unpacked(path) as data,
                 io.TextIOWrapper(data, encoding) as source,
                 copy.open("w", encoding="utf-8") as target,
             ):
@@ -110,7 +115,7 @@ class Scratch(ExitStack):
         copy.unlink()
 
 
-def _unpacked(path: Path) -> IO[bytes]:
+def unpacked(path: Path) -> IO[bytes]:
     if path.suffix.lower() == ".zst":
         import pyarrow as pa
 

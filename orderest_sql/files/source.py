@@ -13,6 +13,9 @@ PathLike: TypeAlias = str | os.PathLike[str]
 PIPED_STEM: Final = "standard input"
 """The name of the temporary copy of a stream."""
 
+LINE: Final = "state on a line"
+"""The state column of files that are split without naming one."""
+
 
 @dataclass(frozen=True)
 class Files:
@@ -29,6 +32,8 @@ class Files:
         drop_duplicates: Keep one of the rows that agree in every column that the call uses.
         null: The text, or several, that stands for a missing state or order key. "" says that none does.
         quotes: Whether a double quote in CSV opens a quoted value, where the file reads both ways.
+        split: The text between the states of a path, such as " > ". Without `state`, each line is a path.
+        merge_repeats, top_states, end, weight: Tidy the events first, as `prepare` does.
     """
 
     paths: PathLike | Sequence[PathLike]
@@ -40,6 +45,11 @@ class Files:
     drop_duplicates: bool = False
     null: str | Sequence[str] = ()
     quotes: bool | None = None
+    split: str | None = None
+    merge_repeats: bool = False
+    top_states: int | None = None
+    end: str | int | None = None
+    weight: str | None = None
 
     def find(self) -> list[Path]:
         """Each file once, in the order of reading."""

@@ -25,7 +25,7 @@ def conditional_frequencies(events: pl.LazyFrame, layout: Layout, max_order: int
     windows = _windows(events, layout, max_order, halves=False)
     levels = [
         _blocks(windows, k, halves=False)
-        .with_columns(context_id=_differs(["group", *_names("code", k)]).cum_sum())
+        .with_columns(context_id=differs(["group", *_names("code", k)]).cum_sum())
         .with_columns(context_count=pl.col("count").sum().over("context_id"))
         .with_columns(frequency=pl.col("count") / pl.col("context_count"))
         for k in range(max_order + 1)
@@ -33,9 +33,8 @@ def conditional_frequencies(events: pl.LazyFrame, layout: Layout, max_order: int
     return _stack(levels, layout, ["count", *FREQUENCIES])
 
 
-def _sorted_rows(events: pl.LazyFrame, layout: Layout) -> pl.LazyFrame:
-    """The rows that have a place, in order, under our own names: by0.., session0.., key0.. and state."""
-    schema = events.collect_schema()
+def own_columns(schema: pl.Schema, layout: Layout) -> dict[str, pl.Expr]:
+    """The layout's columns under our own names, in this order: by0.., session0.., key0.. and state."""
 
     def column(name: str) -> pl.Expr:
         return pl.nth(schema.names().index(name))  # pl.col would read "*" or "^a.*$" as a pattern.
@@ -51,8 +50,14 @@ def _sorted_rows(events: pl.LazyFrame, layout: Layout) -> pl.LazyFrame:
     place |= {f"key{i}": order_key(name) for i, name in enumerate(layout.order_by)}
     if layout.row_order:
         place[f"key{len(layout.order_by)}"] = pl.row_index()
-    rows = events.select(**by, **place, state=nan_as_null(layout.state)).drop_nulls(list(place))
-    return _sort(rows, [*by, *place])
+    return by | place | {"state": nan_as_null(layout.state)}
+
+
+def _sorted_rows(events: pl.LazyFrame, layout: Layout) -> pl.LazyFrame:
+    """The rows that have a place, in order, with their `own_columns`."""
+    columns = own_columns(events.collect_schema(), layout)
+    keys = list(columns)[:-1]
+    return sort_rows(events.select(**columns).drop_nulls(keys[len(layout.by) :]), keys)
 
 
 def _runs(rows: pl.LazyFrame, layout: Layout) -> pl.LazyFrame:
@@ -65,11 +70,11 @@ def _runs(rows: pl.LazyFrame, layout: Layout) -> pl.LazyFrame:
     new_run = new_session | alone | alone.shift(1, fill_value=False)
     if layout.gap is not None:
         gap = layout.gap_in_units(schema["key0"])
-        new_run |= _pauses(pl.col("key0"), schema["key0"], gap).fill_null(False)
+        new_run |= pauses(pl.col("key0"), schema["key0"], gap).fill_null(False)
     return (
-        rows.with_columns(new_group=_differs(by))
-        .with_columns(new_session=new_group | _differs(session))
-        .with_columns(new_place=new_session | _differs(keys))
+        rows.with_columns(new_group=differs(by))
+        .with_columns(new_session=new_group | differs(session))
+        .with_columns(new_place=new_session | differs(keys))
         .with_columns(
             group=new_group.cum_sum(),
             session=new_session.cum_sum(),
@@ -80,7 +85,7 @@ def _runs(rows: pl.LazyFrame, layout: Layout) -> pl.LazyFrame:
     )
 
 
-def _pauses(key: pl.Expr, dtype: pl.DataType, gap: float) -> pl.Expr:
+def pauses(key: pl.Expr, dtype: pl.DataType, gap: float) -> pl.Expr:
     """Whether the key has grown by more than `gap` since the row before."""
     if dtype.is_float():
         return key.cast(pl.Float64).diff().fill_nan(0) > gap
@@ -94,9 +99,9 @@ def _with_first_half(runs: pl.LazyFrame, layout: Layout, max_order: int) -> pl.L
     if layout.session:
         keys = _names("key", len(layout.order_by) + layout.row_order)
         by_opening = runs.with_columns(pl.col(keys).first().over("session"))
-        runs = _sort(by_opening, ["group", *keys, "place"])
+        runs = sort_rows(by_opening, ["group", *keys, "place"])
     row = pl.row_index().cast(pl.Int64)
-    group_start, place_start = (pl.when(_differs([n])).then(row).forward_fill() for n in ("group", "place"))
+    group_start, place_start = (pl.when(differs([n])).then(row).forward_fill() for n in ("group", "place"))
     half = pl.len().over("group").cast(pl.Int64) // 2
     return runs.with_columns(in_first=(half - (place_start - group_start)).clip(0, max_order + 1))
 
@@ -136,7 +141,7 @@ def _blocks(windows: pl.LazyFrame, k: int, halves: bool) -> pl.LazyFrame:
     state = pl.col(f"state{k}")
     return (
         windows.with_columns(**{name: tally.cum_sum() for name, tally in tallies.items()})
-        .filter(_differs(["group", *_names("code", k + 1)], offset=-1))
+        .filter(differs(["group", *_names("code", k + 1)], offset=-1))
         .with_columns(sums - sums.shift(1, fill_value=0))
         .filter(state.is_not_null())
         .with_columns(
@@ -161,7 +166,7 @@ def _names(prefix: str, n: int) -> list[str]:
     return [f"{prefix}{i}" for i in range(n)]
 
 
-def _differs(names: Iterable[str], offset: int = 1) -> pl.Expr:
+def differs(names: Iterable[str], offset: int = 1) -> pl.Expr:
     """Whether any of these columns differs from the row before (or after, with an offset of -1)."""
     changes = [pl.col(name).ne_missing(pl.col(name).shift(offset)) for name in names]
     return pl.any_horizontal(changes or [pl.repeat(False, pl.len())])
@@ -172,6 +177,6 @@ def _sortable(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     return values.cast(pl.String) if is_text(dtype) else values
 
 
-def _sort(frame: pl.LazyFrame, names: Sequence[str]) -> pl.LazyFrame:
+def sort_rows(frame: pl.LazyFrame, names: Sequence[str]) -> pl.LazyFrame:
     schema = frame.collect_schema()
     return frame.sort([_sortable(pl.col(name), schema[name]) for name in names], nulls_last=True)

@@ -14,6 +14,7 @@ from orderest_sql.core.counting.runs import NO_PLACE, NO_STATE, GapRule, Lineup,
 from orderest_sql.core.driver import analyse
 from orderest_sql.layout import Layout
 from orderest_sql.pipeline import encoding
+from orderest_sql.pipeline.lists import unlisted
 from orderest_sql.pipeline.results import collect_values, packed, result_schema, value_schema, with_keys
 
 
@@ -50,6 +51,11 @@ def analyse_lists(
     rows: pl.DataFrame, sizes: Array, layout: Layout, analysis: Analysis, threads: int
 ) -> pl.Series:
     """For an aggregate, where `rows` holds groups of these sizes in turn: each group's value, as `packed`."""
+    if layout.has_lists(rows.schema):
+        layout = layout.of_lists(rows.schema)
+        rows, row_offsets = unlisted(rows.lazy(), layout).collect(), offsets_of(sizes)
+        sizes = np.diff(np.searchsorted(rows[layout.list_number].to_numpy(), row_offsets))
+    layout.check(rows.schema)
     has_rows, parts = sizes > 0, []
     if rows.height:
         arranged = arrange(rows, layout, threads, offsets_of(sizes[has_rows]))

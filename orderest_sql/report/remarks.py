@@ -9,6 +9,7 @@ from orderest_sql.files import Files
 from orderest_sql.files.formats import TYPED_FORMATS, format_of
 from orderest_sql.inputs import open_layout
 from orderest_sql.layout import Layout, column_named
+from orderest_sql.report.shapes import on_shape, unprepared
 from orderest_sql.report.words import counted, percent
 
 _MANY_TIED: Final = 0.01
@@ -20,7 +21,8 @@ def remarks_on_rows(estimates: pl.DataFrame, events: Any, layout: Layout) -> lis
     n_events, n_tied, n_skipped = estimates.select("n_events", "n_tied", "n_skipped").sum().row(0)
     many_tied = n_tied > _MANY_TIED * n_events
     as_written = isinstance(events, Files) and any(format_of(p) not in TYPED_FORMATS for p in events.find())
-    remarks = []
+    remarks = on_shape(events, layout)
+    events = unprepared(events)
     if n_skipped or many_tied or as_written:
         with open_layout(events, layout) as (table, layout):
             rows = table.scan()

@@ -155,5 +155,5 @@ def test_quoted_lines_that_look_like_rows(tmp_path):
 @pytest.mark.parametrize("state", ["page", "event"])
 def test_a_file_without_a_header_is_told_so(tmp_path, state):
     lines = [f"u,2025-01-0{day},home,," for day in range(1, 9)] + ["u,2025-01-09,event,x,"]
-    with pytest.raises(OrderestError, match=r"seems to have no header: no line names 'user_id'"):
+    with pytest.raises(OrderestError, match=r"seems to have no header: no line names '(page|user_id)'"):
         read(save(tmp_path / "a.csv", "\n".join(lines)), state)

@@ -67,7 +67,7 @@ def test_a_json_field_may_come_late_or_in_one_file_only(tmp_path):
     ("line", "message"),
     [
         ('{"user_id": "8", "ts', r"a\.jsonl: line 5 is not valid JSON"),
-        ('{"page": ["a"]}', "'page' holds objects"),
+        ('{"page": [{"a": 1}]}', "'page' holds objects"),
     ],
 )
 def test_bad_json(tmp_path, line, message):

@@ -61,7 +61,7 @@ def test_times_that_mean_different_things_do_not_stack(tmp_path, ts):
     [
         ("b.csv", {}, "No data file matches"),
         ("*.parquet", {}, "No data file matches"),
-        ("a.xes", {}, r"Cannot tell the format.*\.parquet"),
+        ("a.orc", {}, r"Cannot tell the format.*\.parquet"),
         ("a.csv", {"table": "clicks"}, "Drop --table"),
         ("a.csv", {"where": "page"}, "Write column=value"),
         ("a.csv", {"where": "kind=view"}, "Unknown column 'kind'"),
@@ -70,7 +70,7 @@ def test_times_that_mean_different_things_do_not_stack(tmp_path, ts):
 )
 def test_wrong_calls(tmp_path, name, options, message):
     save(tmp_path / "a.csv", CLEAN)
-    save(tmp_path / "a.xes", CLEAN)
+    save(tmp_path / "a.orc", CLEAN)
     with pytest.raises(oe.OrderestError, match=message):
         read(tmp_path / name, **options)
 

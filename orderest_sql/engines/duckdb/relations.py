@@ -43,6 +43,13 @@ class RelationTable:
         empty = self._frame(self._select(self.wanted).limit(0).to_arrow_table()).schema if self.wanted else {}
         return dict.fromkeys(self.types, pl.Null()) | dict(empty)
 
+    def unlisted(self, layout: Layout) -> "RelationTable":
+        state, number, step = map(quote_name, (layout.state, layout.list_number, layout.list_step))
+        rows = self.relation.select(f"*, row_number() OVER () - 1 AS {number}").select(
+            f"* REPLACE (unnest({state}) AS {state}), unnest(range(len({state})))::INTEGER AS {step}"
+        )
+        return RelationTable(rows, [*self.wanted, layout.list_number, layout.list_step])
+
     def analyse(self, layout: Layout, analysis: Analysis) -> Relation:
         state = str(self.types[layout.state])
         casts = {Kind.STATE: state, Kind.CONTEXT: f"{state}[]"}

@@ -19,6 +19,5 @@ def aggregate(layout: Layout, analysis: Analysis) -> pl.Expr:
 def _analyse(layout: Layout, analysis: Analysis, lists: pl.Series) -> pl.Series:
     columns = lists.explode(empty_as_null=False, keep_nulls=False).struct.unnest()
     rows = pl.DataFrame([column.alias(name) for column, name in zip(columns, layout.columns, strict=True)])
-    layout.check(rows.schema)
     sizes = lists.list.len().fill_null(0).to_numpy()
     return analyse_lists(rows, sizes, layout, analysis, pl.thread_pool_size())

@@ -1,15 +1,17 @@
 """Polars frames as tables, and the kinds of table that Polars does the work for."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
 import polars as pl
 
 from orderest_sql.core.analysis import Analysis
 from orderest_sql.core.estimators.order_mix import OrderMix
 from orderest_sql.layout import Layout, column_named
-from orderest_sql.pipeline import counts
+from orderest_sql.pipeline import counts, lists
 from orderest_sql.pipeline.frames import analyse_frame
+from orderest_sql.pipeline.preparing import Preparation, prepared_table
 from orderest_sql.pipeline.results import mix_frame, result_schema, value_schema
 from orderest_sql.pipeline.sessions import Cut
 from orderest_sql.pipeline.stored import analyse_counts, counts_columns
@@ -22,6 +24,15 @@ class LazyTable:
     def __init__(self, frame: pl.LazyFrame) -> None:
         self.frame = frame
         self.schema: Mapping[str, pl.DataType] = frame.collect_schema()
+
+    def unlisted(self, layout: Layout) -> Self:
+        long = copy(self)
+        long.frame = lists.unlisted(self.frame, layout)
+        long.schema = {**self.schema, **long.frame.collect_schema()}
+        return long
+
+    def prepare(self, layout: Layout, preparation: Preparation) -> Any:
+        return self._planned(prepared_table(self.frame, layout, preparation), layout.by)
 
     def analyse(self, layout: Layout, analysis: Analysis) -> Any:
         schema = result_schema(analysis, self._types(layout.by), self.schema[layout.state])
@@ -109,6 +120,11 @@ class FrameTable(ScanTable):
     def __init__(self, frame: pl.DataFrame) -> None:
         super().__init__(frame.lazy())
         self.in_memory = frame
+
+    def unlisted(self, layout: Layout) -> Self:
+        long = super().unlisted(layout)
+        long.in_memory = long._columns(layout.columns).collect()
+        return long
 
     def _analyse(self, layout: Layout, analysis: Analysis) -> pl.DataFrame:
         return analyse_frame(self.in_memory, layout, analysis, pl.thread_pool_size())

@@ -12,7 +12,7 @@ from pyspark.sql.types import IntegerType, NullType
 
 from orderest_sql.core.analysis import Analysis
 from orderest_sql.core.estimators.order_mix import OrderMix
-from orderest_sql.engines.spark.columns import Types, arrow_schema, bytewise, value_types
+from orderest_sql.engines.spark.columns import Types, arrow_schema, bytewise, to_arrow, value_types
 from orderest_sql.engines.spark.pieces import analyse_pieces, cut_pieces, piece_types
 from orderest_sql.engines.spark.tasks import map_parts, on_whole_part
 from orderest_sql.errors import OrderestError
@@ -37,7 +37,7 @@ class SparkTable:
                 "Read the table with spark.read, or make the call inside foreachBatch."
             )
         fields = frame.schema.fields
-        names = [field.name for field in fields]
+        self.names = names = [field.name for field in fields]
         wanted = present_columns(names, wanted)
         self.frame = frame.toDF(*(f"c{place}" for place in range(len(names))))
         self.aliases = {name: f"c{place}" for place, name in enumerate(names)}
@@ -46,6 +46,15 @@ class SparkTable:
         self.schema: Mapping[str, pl.DataType] = dict.fromkeys(names, pl.Null()) | dict(empty.schema)
         # Arrow cannot convert lists of a column that has no type.
         self.types = {name: IntegerType() if kind == NullType() else kind for name, kind in types.items()}
+
+    def unlisted(self, layout: Layout) -> "SparkTable":
+        state = self.aliases[layout.state]
+        numbered = self.frame.withColumn("number", sf.monotonically_increasing_id())
+        rows = numbered.select("*", sf.posexplode(state).alias("step", "state")).withColumn(
+            state, sf.col("state")
+        )
+        added = [layout.list_number, layout.list_step]
+        return SparkTable(rows.drop("state").toDF(*self.names, *added), [*self.types, *added])
 
     def analyse(self, layout: Layout, analysis: Analysis) -> DataFrame:
         values = value_types(analysis.schema, self.types[layout.state])
@@ -83,7 +92,7 @@ class SparkTable:
         )
 
     def collect(self, names: Sequence[str]) -> pl.DataFrame:
-        return to_frame(self.frame.select([self.aliases[name] for name in names]).toDF(*names).toArrow())
+        return to_frame(to_arrow(self.frame.select([self.aliases[name] for name in names]).toDF(*names)))
 
     def scan(self) -> None:
         return None

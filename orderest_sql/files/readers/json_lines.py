@@ -16,6 +16,7 @@ from orderest_sql.files.columns import (
     PARAMETER_VALUES,
     find_column,
     folded,
+    range_ends,
     stored_names,
     unknown_column,
     with_whole_numbers,
@@ -54,7 +55,13 @@ def read_json_lines(path: Path, names: Sequence[str], files: Files, scratch: Scr
     with scratch.plain_text(path, files.encoding) as text:
         try:
             seen = _sample_fields(text, scratch)
-            names = stored_names(names, [field.name for field in seen], path)
+            known = [field.name for field in seen]
+            if range_ends(names[0], known):
+                raise OrderestError(
+                    f"{path} is JSON, whose fields have no order, so it has no range {names[0]!r}. "
+                    "Save it as CSV or Parquet, or put each record's states in one list."
+                )
+            names = stored_names(names, known, path)
             frame = _extract(text, [_resolve(name, seen, path) for name in names], scratch)
         except duckdb.InvalidInputException as error:
             _refuse_bad_line(text, path)
@@ -63,16 +70,22 @@ def read_json_lines(path: Path, names: Sequence[str], files: Files, scratch: Scr
 
     # A value's first character tells its JSON type.
     starts = frame.select(pl.col("^start_.*$").drop_nulls().unique().implode()).collect().row(0)
-    for name, characters in zip(names, starts, strict=True):
-        if {"{", "["} & set(characters):
+    columns, unquoted = {}, []
+    for index, (name, found) in enumerate(zip(names, starts, strict=True)):
+        characters = {character for start in found for character in start.removeprefix("[")}
+        if {"{", "["} & characters:
             raise OrderestError(
-                f"{path}: {name!r} holds objects or lists, but one plain value per row is needed. "
+                f"{path}: {name!r} holds objects or lists of lists, but plain values are needed. "
                 f"Name a field of it, as in '{name}.field'."
             )
-    frame = frame.select(pl.col(f"value_{index}").alias(name) for index, name in enumerate(names))
-    frame = with_whole_numbers(frame, [n for n, found in zip(names, starts, strict=True) if '"' not in found])
+        columns[name] = value = pl.col(f"value_{index}")
+        if any(start.startswith("[") for start in found):
+            # R writes a list of one as the bare value.
+            columns[name] = pl.coalesce(f"list_{index}", pl.when(value.is_not_null()).then(pl.list(value)))
+        if '"' not in characters:
+            unquoted.append(name)
+    frame = with_whole_numbers(frame.select(**columns), unquoted)
     if absent := [name for name, found in zip(names, starts, strict=True) if not found]:
-        known = [field.name for field in seen]
         raise AbsentField({name: unknown_column(name, known, path) for name in absent}, frame)
     return frame
 
@@ -120,7 +133,7 @@ def _resolve(name: str, seen: list[_Field], path: Path) -> _Field:
 
 
 def _extract(text: Path, fields: list[_Field], scratch: Scratch) -> pl.LazyFrame:
-    """Each field's text as value_N, and the first character of its JSON as start_N."""
+    """Each field's text as value_N or list_N, and as start_N the first characters of it and its elements."""
     parameters: dict[str, object] = {"path": str(text), "pointers": [field.pointer for field in fields]}
     found, columns = [], []
     for index, field in enumerate(fields):
@@ -133,8 +146,15 @@ def _extract(text: Path, fields: list[_Field], scratch: Scratch) -> pl.LazyFrame
             value = f"list_filter(json_extract({entry}, [{', '.join(options)}]), lambda v: v <> 'null')[1]"
         found.append(f"{value} AS json_{index}")
         # Python's json module writes a missing number as a bare NaN.
-        columns.append(f"nfc_normalize(nullif(json_{index}, 'NaN') ->> '$') AS value_{index}")
-        columns.append(f"left(json_{index}, 1) AS start_{index}")
+        plain = "nfc_normalize(nullif({}, 'NaN') ->> '$')"
+        field_json = f"json_{index}"
+        is_list, elements = f"starts_with({field_json}, '[')", f"json_extract({field_json}, '$[*]')"
+        firsts = f"array_to_string(list_sort(list_distinct([left(v, 1) FOR v IN {elements}])), '')"
+        columns += [
+            f"if({is_list}, NULL, {plain.format(field_json)}) AS value_{index}",
+            f"if({is_list}, [{plain.format('v')} FOR v IN {elements}], NULL) AS list_{index}",
+            f"if({is_list}, '[' || coalesce({firsts}, ''), left({field_json}, 1)) AS start_{index}",
+        ]
     return scratch.keep_query(
         f"""
         WITH records AS (SELECT json_extract(json, $pointers) AS parts FROM {_RECORDS}),

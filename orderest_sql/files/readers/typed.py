@@ -71,8 +71,9 @@ def read_database(path: Path, names: Sequence[str] | None, files: Files, scratch
             name: duckdb.SQLExpression(c).alias(name) for c, name in zip(casts, table.columns, strict=True)
         }
         empty = table.select(*columns.values()).limit(0).pl()
-        select_columns(empty.lazy(), names, path)  # an unknown name is refused with all the columns listed
-        used = [c for c in columns if names is None or any(folded(n).startswith(folded(c)) for n in names)]
+        # Selecting from the empty table refuses an unknown name with all the columns listed.
+        found = select_columns(empty.lazy(), names, path).collect_schema()
+        used = [c for c in columns if any(folded(name).startswith(folded(c)) for name in found)]
         # While DuckDB works on a batch it hears no signal, so this thread only waits, and stops it.
         with ThreadPoolExecutor(1) as pool:
             copying = pool.submit(_copy, table.select(*(columns[name] for name in used)), scratch)

@@ -35,7 +35,7 @@ def con():
         ("markov_order(page, ts, session := ['user_id'])", "session got the text"),
         ("markov_order(page, ts::VARCHAR)", "is text.*CAST"),
         ("markov_order(ts::TIME::TIMETZ, ts)", "offset would be lost"),
-        ("markov_order([page], ts)", "one plain value per row"),
+        ("markov_order([[page]], ts)", "one plain value per row"),
         ("markov_order(page, ts, max_order := 40)", "from 1 to 32"),
         ("markov_order(page, ts, max_order := NULL)", "from 1 to 32"),
         ("markov_order(page, ts, gap := 30)", "has no unit"),

@@ -13,9 +13,11 @@ pytest.importorskip("pyspark", reason="needs the spark extra")
 
 from pyspark.errors import PythonException
 from pyspark.sql import functions as sf
+from pyspark.sql import types
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from orderest_sql.engines.spark import tables, tasks
+from orderest_sql.engines.spark.columns import arrow_schema, to_arrow
 
 METHODS = ["bayes", "bic", "chi", "aic", "dirichlet"]
 PER_USER = {"by": "user_id", "order_by": "ts"}
@@ -43,6 +45,9 @@ def partitioned(spark, n_partitions, rows_in_batch, part_bytes):
 def to_spark(spark, frame):
     table = frame.to_arrow().rename_columns([f"x{place}" for place in range(frame.width)])
     schema = from_arrow_schema(table.schema, prefer_timestamp_ntz=True)
+    if spark.version < "4":
+        batches = table.cast(arrow_schema({field.name: field.dataType for field in schema})).to_batches()
+        return spark.range(1, numPartitions=1).mapInArrow(lambda _: batches, schema).toDF(*frame.columns)
     return spark.createDataFrame(table, schema).toDF(*frame.columns)
 
 
@@ -58,7 +63,7 @@ def assert_same(result, expected):
 
         return sorted(rows, key=key)
 
-    messy.assert_rows(in_order(messy.plain(result.toArrow())), in_order(messy.plain(expected)))
+    messy.assert_rows(in_order(messy.plain(to_arrow(result))), in_order(messy.plain(expected)))
 
 
 def assert_as_polars(function, events, frame, *arguments, **options):
@@ -73,6 +78,8 @@ def in_spark_types(case):
     def nearest(dtype):
         if isinstance(dtype, pl.Datetime):
             return pl.Datetime("us", dtype.time_zone)
+        if dtype == pl.Time and not hasattr(types, "TimeType"):
+            return pl.Duration("us")
         if isinstance(dtype, pl.Categorical | pl.Enum):
             return pl.String
         return {pl.UInt8: pl.Int16, pl.UInt64: pl.Decimal(20, 0)}.get(dtype.base_type(), dtype)
@@ -173,6 +180,7 @@ def test_names_that_spark_would_misread(spark, clicks):
     assert estimates.columns[:4] == ["Page", "N_Events_by", "key_hash", "n_events"]
 
 
+@pytest.mark.skipif(not hasattr(sf, "collate"), reason="this Spark has no collations")
 def test_collated_text_is_compared_by_bytes_and_keeps_its_type(spark):
     frame = pl.DataFrame(
         {"user": list("aaaAAA"), "visit": list("xXxxXx"), "ts": range(6), "page": list("pPpPpp")}
@@ -222,7 +230,7 @@ def test_a_task_takes_a_few_whole_keys_at_a_time(spark):
 
     types = dict.fromkeys(["key", "len", "part_size", "threads"], rows.schema["key"].dataType)
     with partitioned(spark, 2, 64, 8000):
-        seen = pl.DataFrame(tasks.map_parts(rows, ["key"], tasks.on_whole_part(describe), types).toArrow())
+        seen = pl.DataFrame(to_arrow(tasks.map_parts(rows, ["key"], tasks.on_whole_part(describe), types)))
     assert sorted(seen["key"]) == list(range(97))
     assert seen["len"].sum() == 10_000
     assert 400 < seen["part_size"].max() < 800
@@ -252,7 +260,7 @@ def test_the_rows_of_a_pooled_group_never_meet(spark, clicks, monkeypatch):
         (None, {"by": "User_ID"}, "Did you mean 'user_id'"),
         (None, {"gap": 30}, "has no unit"),
         (lambda events: events.withColumn("ts", sf.col("ts").cast("string")), {}, "is text"),
-        (lambda events: events.withColumn("page", sf.array("page")), {}, "one plain value per row"),
+        (lambda events: events.withColumn("page", sf.array(sf.array("page"))), {}, "one plain value per row"),
         (lambda events: events.withColumn("page", sf.struct("page")), {}, "Select a field of it"),
         (lambda events: events.withColumn("page", sf.make_ym_interval()), {}, "interval year to month"),
         (lambda events: events.select("*", "page"), {}, "More than one column is named 'page'"),

@@ -53,7 +53,6 @@ def _run(
         keys[0] = keys[0].cast(pl.Binary)
     rows = pl.DataFrame([to_series("state", state), *keys, *sessions])
     layout = Layout.parse("state", None, [key.name for key in keys], [part.name for part in sessions], gap)
-    layout.check(rows.schema)
     sizes = pc.list_value_length(groups).fill_null(0).to_numpy()
     # Many groups make many calls, which DuckDB runs side by side. A few large ones may make just one.
     return analyse_lists(rows, sizes, layout, analysis, call["threads"])

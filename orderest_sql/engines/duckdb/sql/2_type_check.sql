@@ -25,7 +25,8 @@ CREATE OR REPLACE MACRO markov_type_check_sql(columns, first_key, gap) AS
         'nested': markov_each('#', [
             format($$WHEN regexp_matches(typeof(source.{0}), '^(STRUCT|TUPLE|MAP|UNION)|\]$') THEN error(
                 'Column ' || {1} || ' is ' || typeof(source.{0}) || ', but one plain value per row '
-                || 'is needed. Select a field of it, unnest it or cast it first.')$$,
+                || 'is needed. Select a field of it, unnest it or cast it first. '
+                || 'If it is a list of states for each session, drop order_by.')$$,
                 markov_quote(name), markov_literal(markov_quote(name)))
             FOR name IN columns
         ], ' ')

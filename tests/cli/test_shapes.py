@@ -1,0 +1,59 @@
+import polars as pl
+import pytest
+
+import orderest_sql as oe
+from orderest_sql.cli.commands import app
+
+CLICKS = "clicks.csv --state page --session user_id --order-by ts"
+
+
+@pytest.fixture
+def paths(tmp_path):
+    clicks = oe.simulate(n_groups=100, n_events=6)
+    table = clicks.group_by("user_id", maintain_order=True).agg(path=pl.col("page").str.join(">"), n=2)
+    table.write_csv(tmp_path / "paths.csv")
+    return table
+
+
+def test_every_command_over_events_prepares_them(orderest):
+    helps = [orderest(f"{command.callback.__name__} --help").out for command in app.registered_commands]
+    over_events = [text for text in helps if "--order-by COLUMN" in text]
+    assert len(over_events) > 6
+    for option in ("--split", "--merge-repeats", "--top-states", "--end", "--weight"):
+        assert all(option in text for text in over_events)
+
+
+def test_weighted_paths(orderest, paths):
+    line = "paths.csv --state path --split > --weight n --end END"
+    expected = oe.prepare(paths.with_columns(pl.col("path").str.split(">")), "path", weight="n", end="END")
+    assert orderest(f"prepare {line}").table.equals(expected)
+    assert "Read 1,400 events from paths.csv, pooled" in orderest(f"estimate {line}", terminal=True).words
+    assert "1,400" in orderest(f"report {line}").out
+
+
+@pytest.mark.parametrize("order", ["", "--row-order"])
+def test_paths_are_told_to_split(orderest, paths, order):
+    assert "pass --split '>'" in orderest(f"estimate paths.csv --state path {order}").err
+
+
+def test_distinct_states_are_told_to_merge(orderest, clicks):
+    assert not orderest(f"counts {CLICKS}").err
+    clicks.with_columns(page=pl.format("/{}?ref={}", "page", pl.row_index())).write_csv("clicks.csv")
+    assert "Nearly every state in 'page' is distinct" in orderest(f"estimate {CLICKS}").err
+    assert "Nearly every" not in orderest(f"estimate {CLICKS} --top-states 50").err
+
+
+@pytest.mark.parametrize("name", ["Home > Shoes > {}", "Home > {} > Reviews", "add {} to cart", "2025-01-{}"])
+def test_breadcrumbs_and_names_are_no_paths(orderest, clicks, name):
+    clicks.with_columns(page=pl.format(name, pl.row_index() % 30)).write_csv("clicks.csv")
+    assert "--split" not in orderest(f"estimate {CLICKS}").err
+
+
+def test_remarks_name_the_users_own_columns(orderest, clicks):
+    clicks.with_columns(pl.col("ts").dt.truncate("5m")).write_csv("clicks.csv")
+    assert "share their 'ts'" in orderest(f"estimate {CLICKS} --merge-repeats").err
+
+
+def test_a_missing_or_repeated_state_leads_to_the_shapes(orderest, paths):
+    assert "pass --split" in orderest("estimate paths.csv").err
+    assert "FIRST..LAST" in orderest("estimate paths.csv --state a --state b").err
