@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -163,6 +163,8 @@ def _sequence_frame(states: Any) -> pl.DataFrame:
     if _is_pandas_column(states):
         states = from_pandas(sys.modules["pandas"].Series(states, name="state"))
     elif not isinstance(states, pa.Array | pa.ChunkedArray):
+        if len(states) and isinstance(states[0], Set):
+            raise OrderestError("A set has no order, so it is no session. Pass lists.")
         if len(states) and _is_sequence(states[0]):  # Arrow takes only lists for sessions
             states = [_as_list(session) for session in states]
         try:

@@ -175,6 +175,7 @@ def test_sessions_without_events(empty):
         (lambda: oe.estimate_order(journeys(), "path", by="path"), "one plain value per row"),
         (lambda: oe.estimate_order([[["a"]]]), "one plain value per row"),
         (lambda: oe.estimate_order(np.zeros((2, 2, 2))), "one plain value per row"),
+        (lambda: oe.estimate_order([{"a", "b"}]), "no order"),
         (lambda: oe.estimate_order([["a"], "b"]), "one type"),
         (lambda: oe.estimate_order(pl.DataFrame({"path": ["a > b"]}), "path"), "str.split"),
         (lambda: journeys().select(oe.bic_order("Session")), "order_by is required"),

@@ -13,7 +13,7 @@ from orderest_sql.layout import column_named, is_text
 _BLANKS: Final = " \t\N{NO-BREAK SPACE}"
 
 
-def with_range_joined(frame: pl.LazyFrame, names: Sequence[str]) -> pl.LazyFrame:
+def with_range_joined(frame: pl.LazyFrame, names: Sequence[str], path: Path) -> pl.LazyFrame:
     """If the state, which is named first, is a range, a reader gave its columns first. Make lists of them."""
     state, schema = names[0], frame.collect_schema()
     if ranges := [name for name in names[1:] if range_ends(name, schema)]:
@@ -21,18 +21,24 @@ def with_range_joined(frame: pl.LazyFrame, names: Sequence[str]) -> pl.LazyFrame
     if not (ends := range_ends(state, schema)):
         return frame
     steps = schema.names()[: schema.names().index(ends[1]) + 1]
-    as_text = any(is_text(schema[name]) for name in steps) and len({schema[name] for name in steps}) > 1
-    lists = pl.concat_list(column_named(n).cast(pl.String) if as_text else column_named(n) for n in steps)
+    dtypes = {schema[name]: name for name in steps if schema[name] != pl.Null}
+    for dtype, name in dtypes.items():
+        if dtype.is_nested() or (len(dtypes) > 1 and not (is_text(dtype) or dtype.is_numeric())):
+            raise OrderestError(f"{path}: {name!r} is {dtype}, so it is no step of {state!r}. Leave it out.")
+    columns = [column_named(n).fill_nan(None) if schema[n].is_float() else column_named(n) for n in steps]
+    as_text = len(dtypes) > 1 and any(map(is_text, dtypes))
+    lists = pl.concat_list(column.cast(pl.String) if as_text else column for column in columns)
     return frame.select(lists.alias(state), *(column_named(name) for name in names if name in schema))
 
 
 def without_padding(frame: pl.LazyFrame, state: str) -> pl.LazyFrame:
     """A session that is shorter than the widest ends at its last state."""
-    if not isinstance(dtype := frame.collect_schema()[state], pl.List):
+    if frame.collect_schema()[state] != pl.List:
         return frame
-    step = pl.element().fill_nan(None) if dtype.inner.is_float() else pl.element()
     lists = column_named(state)
-    length = lists.list.eval(step.is_not_null().cast(pl.Int64) * (pl.int_range(pl.len()) + 1)).list.max()
+    length = lists.list.eval(
+        pl.element().is_not_null().cast(pl.Int64) * (pl.int_range(pl.len()) + 1)
+    ).list.max()
     return frame.with_columns(lists.list.head(length.fill_null(0)))
 
 
@@ -41,17 +47,16 @@ def split_paths(parts: FileFrames, state: str, separator: str) -> FileFrames:
     if not isinstance(separator, str) or not separator:
         raise OrderestError(f"--split needs the text between two states, such as '>'; got {separator!r}.")
     for path, frame in parts.items():
-        if frame.collect_schema()[state].is_nested():
-            raise OrderestError(f"{path}: column {state!r} holds lists already. Drop --split.")
+        if (dtype := frame.collect_schema()[state]).is_nested() or dtype.is_temporal():
+            raise OrderestError(f"{path}: {state!r} is {dtype}, and only text can be split. Drop --split.")
     text = column_named(state).cast(pl.String)
-    if separator.strip():
-        _refuse_absent(parts, text, separator)
+    _refuse_absent(parts, text, separator)
+    if mark := separator.strip(" "):
         # The spaces of a last separator were trimmed with the cell.
-        ending = rf"(\s*{pl.escape_regex(separator.strip())})+\s*$"
+        ending = rf"(\s*{pl.escape_regex(mark)})+\s*$"
         pieces = text.str.replace(ending, "").str.split(separator)
         lists = pieces.list.eval(pl.element().str.strip_chars(_BLANKS).replace("", None))
     else:
-        _refuse_absent(parts, text, separator)
         pieces = text.str.split(separator).list.eval(pl.element().str.strip_chars(_BLANKS))
         lists = pieces.list.filter(pl.element() != "")
     return {path: with_whole_numbers(frame.with_columns(lists), [state]) for path, frame in parts.items()}

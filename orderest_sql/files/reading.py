@@ -208,7 +208,8 @@ def _read_each(paths: list[Path], names: Sequence[str], files: Files, scratch: S
             except AbsentField as absence:
                 frame = absence.rest
                 absences.append(absence)
-        parts[path] = _checked(with_folder_keys(with_range_joined(frame, names), names, path), names, path)
+        frame = with_range_joined(frame, names, path)
+        parts[path] = _checked(with_folder_keys(frame, names, path), names, path)
     for name in names:
         if sum(name in absence.errors for absence in absences) == len(paths):
             raise absences[0].errors[name]

@@ -1,6 +1,7 @@
 """Paths, ranges of columns, lines and XES give what the same events give as a long table."""
 
 import gzip
+from datetime import date
 
 import duckdb
 import polars as pl
@@ -42,6 +43,7 @@ def assert_sessions(files, state=None, expected=SESSIONS, **described):
             {"split": " ", "null": "?"},
             None,
         ),
+        ("a.tsv", "home\tcafé\thome\t\ncart\nhome\t\tcart\tcart", {"split": "\t"}, None),
         ("a.csv", "home,café,home,\ncart,,,\nhome,,cart,cart\n", {"split": ","}, None),
         (
             "a.jsonl",
@@ -83,6 +85,14 @@ def test_a_range_of_numbers_and_text_and_a_column_with_dots(tmp_path):
     path = save(tmp_path / "a.csv", "X..1,X..2,a..b\n1,x,5\n2,3,6\n")
     assert_sessions(path, "X..1..X..2", [["1", "x"], ["2", "3"]])
     assert_sessions(path, "a..b", [5, 6], order_by=oe.ROW_ORDER)
+
+
+def test_a_range_of_typed_columns(tmp_path):
+    columns = {"a": ["x", "y"], "b": [float("nan")] * 2, "c": ["z", None], "day": [date(2025, 1, 1)] * 2}
+    pl.DataFrame(columns).write_parquet(path := tmp_path / "a.parquet")
+    assert_sessions(path, "a..c", [["x", None, "z"], ["y"]])
+    with pytest.raises(oe.OrderestError, match="'day' is Date, so it is no step"):
+        oe.prepare(path, "a..day")
 
 
 def test_the_options_of_prepare(tmp_path):
@@ -145,7 +155,7 @@ def test_xes(name, batch, tmp_path, monkeypatch):
         ("a.csv", "path,n\n" + "a>b,1\n" * 20, {"split": ">"}, None, "start with a header"),
         ("a.csv", "a,b\nx,y\n", {}, "b..a", "come before"),
         ("a.csv", "a,b\nx,y\n", {}, "a..c", "Unknown column 'c'"),
-        ("a.csv", "a,b\nx,y\n", {"split": ">"}, "a..b", "lists already"),
+        ("a.csv", "a,b\nx,y\n", {"split": ">"}, "a..b", "only text can be split"),
         ("a.csv", "a,b\nx,y\n", {"where": "a..b=x"}, "a..b", "one plain value"),
         ("a.txt", "a b\n", {"split": " ", "weight": "n"}, None, "no column 'n'"),
         ("a.jsonl", '{"a":"x","b":"y"}', {}, "a..b", "fields have no order"),
