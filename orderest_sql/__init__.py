@@ -24,13 +24,15 @@ from orderest_sql.errors import OrderestError
 from orderest_sql.files import Files
 from orderest_sql.layout import ROW_ORDER
 from orderest_sql.models import recommend_order
-from orderest_sql.report.charts import plot_histories, plot_mix, plot_scores
+from orderest_sql.reporting.charts import plot_histories, plot_mix, plot_scores
+from orderest_sql.reporting.page import Report, report
 from orderest_sql.simulation import simulate
 
 __all__ = [
     "ROW_ORDER",
     "Files",
     "OrderestError",
+    "Report",
     "bic_order",
     "block_counts",
     "chi_order",
@@ -50,6 +52,7 @@ __all__ = [
     "prepare",
     "recommend_order",
     "register",
+    "report",
     "scores_from_counts",
     "simulate",
 ]

@@ -6,12 +6,11 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 import orderest_sql as oe
-from orderest_sql.report.page import render
 
 WIDTH = 880
 
 clicks = oe.simulate(order=[0, 1, 2, 2, 2, 2], n_groups=1000, n_events=400)
-html = render(clicks, "page", by="user_id", order_by="ts", max_order=4, source="simulated clicks")
+html = oe.report(clicks, "page", by="user_id", order_by="ts", max_order=4, title="simulated clicks").html
 with sync_playwright() as driver:
     browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
     page = browser.new_page(viewport={"width": WIDTH, "height": 600})

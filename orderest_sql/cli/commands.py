@@ -1,7 +1,9 @@
 """The commands. Each calls one public function, and hands on its result."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,12 +15,18 @@ from orderest_sql.cli import summaries
 from orderest_sql.cli.options import Estimators, Events, Output, with_groups
 from orderest_sql.cli.remarks import remarks_on, what_was_read
 from orderest_sql.cli.terminal import piped, progress_bar, remark, say
+from orderest_sql.core.estimators.model.recommend import Recommendation
+from orderest_sql.core.options import Options
 from orderest_sql.files import parsed_once
-from orderest_sql.files.source import describe
-from orderest_sql.files.writing import WRITERS, check_output, replacing, write_exact_csv, write_table
-from orderest_sql.report.words import counted
+from orderest_sql.files.writing import WRITERS, check_output, write_exact_csv, write_table
+from orderest_sql.reporting.findings import find
+from orderest_sql.reporting.page import EXTENSIONS, render
+from orderest_sql.reporting.survey import Survey, surveyed
+from orderest_sql.reporting.verdict import verdict
+from orderest_sql.reporting.words import SHELL, counted
 
 _CLICKS = "clicks.csv --state page --by user_id --order-by ts"
+_POOLED = "clicks.csv --state page --session user_id --order-by ts"
 
 
 def _example(*lines: str) -> str:
@@ -49,9 +57,36 @@ def estimate(
     *,
     estimators: Estimators,
 ) -> None:
-    """Estimate the order of each group."""
+    """Estimate the order of each group, and say how much history to use."""
     options = vars(estimators) | ({"methods": method} if method else {})
-    _run(oe.estimate_order, events, output, summaries.summarise_estimates, **options)
+    is_seen, summarise = sys.stdout.isatty(), None
+    with _surveyed(events, output, keep=is_seen) as survey:
+        result = survey.run(oe.estimate_order, max_order=events.max_order, **options)
+        if is_seen:
+            findings, _ = find(survey, events.max_order, result if "status" in result.columns else None)
+            summarise = partial(summaries.summarise_estimates, events=events, lead=verdict(findings, SHELL))
+        notes = _notes(survey, result, events)
+    _hand_on(result, output, summarise, *notes)
+
+
+@app.command(epilog=_example(f"recommend {_POOLED}"))
+@with_groups
+def recommend(
+    events: Events,
+    output: Output = None,
+    tolerance: Annotated[
+        float, Option(metavar="X", help="How far above the best order's bits a lower one may be, as a share.")
+    ] = Recommendation.tolerance,
+) -> None:
+    """Find the order that a forecast should use, and what it gains."""
+    _run(oe.recommend_order, events, output, summaries.summarise_recommendations, tolerance=tolerance)
+
+
+@app.command("tests", epilog=_example(f"tests {_POOLED}"))
+@with_groups
+def lag_tests(events: Events, output: Output = None) -> None:
+    """Test, for each lag, whether it matters within single visits."""
+    _run(oe.order_tests, events, output, summaries.summarise_tests)
 
 
 @app.command(epilog=_example(f"scores {_CLICKS} -o scores.csv"))
@@ -75,9 +110,9 @@ def counts(
     if halves and frequencies:
         raise oe.OrderestError("--halves and --frequencies make different tables. Pass one of them.")
     if frequencies:
-        _run(oe.conditional_frequencies, events, output, summaries.first_rows)
+        _run(oe.conditional_frequencies, events, output, summaries.summarise_frequencies, keep=False)
     else:
-        _run(oe.block_counts, events, output, summaries.first_rows, halves=halves)
+        _run(oe.block_counts, events, output, summaries.summarise_rows, keep=False, halves=halves)
 
 
 @app.command(epilog=_example(f"histories {_CLICKS} --top 3"))
@@ -86,9 +121,10 @@ def histories(
     events: Events,
     output: Output = None,
     top: Annotated[int, Option(metavar="N", help="How many to list for each group.")] = 10,
+    min_order: Annotated[int, Option(metavar="N", help="List only histories of N steps or more.")] = 1,
 ) -> None:
     """Find the histories that most change what comes next."""
-    _run(oe.key_histories, events, output, summaries.summarise_histories, top=top)
+    _run(oe.key_histories, events, output, summaries.summarise_histories, top=top, min_order=min_order)
 
 
 @app.command(epilog=_example(f"mix {_CLICKS}"))
@@ -104,11 +140,11 @@ def mix(events: Events, output: Output = None) -> None:
 @with_groups
 def prepare(events: Events, output: Output = None) -> None:
     """Write the events as a tidy long table of sessions, steps and states."""
-    _run(_prepared, events, output, summaries.first_rows)
+    _run(_prepared, events, output, summaries.summarise_rows, keep=False)
 
 
-def _prepared(files: oe.Files, max_order: int, **description: Any) -> pl.DataFrame:
-    return oe.prepare(files, **description)  # type: ignore[no-any-return]
+def _prepared(events: Any, max_order: int) -> pl.DataFrame:
+    return oe.prepare(events)  # type: ignore[no-any-return]
 
 
 @app.command(epilog=_example(f"report {_CLICKS} -o clicks.html"))
@@ -121,27 +157,20 @@ def report(
     ] = None,
 ) -> None:
     """Write the findings as one HTML page that opens offline."""
-    from orderest_sql.report.page import render
-
     if output is None and sys.stdout.isatty():
         output = Path("report.html")
         if output.exists():
             raise oe.OrderestError(f"{output} exists. Name the page with --output, which may replace a file.")
-    with progress_bar(), parsed_once(events.files) as files:
-        if output:
-            check_output(output, (".html", ".htm"), files.find())
-        source = describe([Path(path.name) for path in files.find()])
-        page = render(files, **events.description, max_order=events.max_order, source=source).encode()
-        sizes = _sizes(events, files)
-        remarks = [what_was_read(sizes, events, files), *remarks_on(sizes, events, files)]
+    max_order = Options(events.max_order).max_order
+    with _surveyed(events, output, EXTENSIONS) as survey:
+        read, *remarks = _notes(survey, survey.sizes, events)
+        page = render(survey, remarks, SHELL, max_order, events.description["gap"])
     if output:
-        with replacing(output) as draft:
-            draft.write_bytes(page)
-        remarks.append(f"Wrote {output}.")
+        page.save(output)
     else:
         with piped() as stream:
-            stream.write(page)
-    for text in remarks:
+            stream.write(page.html.encode())
+    for text in [read, *[page.summary] * sys.stdout.isatty(), *remarks, *[f"Wrote {output}."] * bool(output)]:
         remark(text)
 
 
@@ -162,9 +191,7 @@ def simulate(
         check_output(output, WRITERS)
     with progress_bar():
         clicks = oe.simulate(order or 2, n_states, n_groups, n_events, seed)
-        if output:
-            write_table(clicks, output)
-    _show(clicks, output, None if output else summaries.first_rows, [])
+    _hand_on(clicks, output, None if output else summaries.first_rows)
 
 
 @app.command(epilog=_example("sql | duckdb warehouse.duckdb"))
@@ -176,44 +203,54 @@ def sql() -> None:
         stream.write(macro_script().encode())
 
 
+@contextmanager
+def _surveyed(
+    events: Events, output: Path | None, extensions: Collection[str] = WRITERS, keep: bool = True
+) -> Iterator[Survey]:
+    with progress_bar(), parsed_once(events.files) as files:
+        if output:
+            check_output(output, extensions, files.find())
+        with surveyed(files, keep=keep, **events.description) as survey:
+            yield survey
+
+
 def _run(
     function: Callable[..., Any],
     events: Events,
     output: Path | None,
-    summarise: Callable[[pl.DataFrame], None],
+    summarise: Callable[..., None],
+    keep: bool = True,
     **options: Any,
 ) -> None:
-    with progress_bar(), parsed_once(events.files) as files:
-        if output:
-            check_output(output, WRITERS, files.find())
-        result = function(files, **events.description, max_order=events.max_order, **options)
-        sizes = result if function is oe.estimate_order else _sizes(events, files)
-        remarks = remarks_on(sizes, events, files)
-        if output:
-            write_table(result, output)
-    if sys.stdout.isatty():
-        say(what_was_read(sizes, events, files))
-    _show(result, output, summarise, remarks)
+    """Do not `keep` the events for a function that works on their rows, as the native counts do."""
+    with _surveyed(events, output, keep=keep) as survey:
+        result = survey.run(function, max_order=events.max_order, **options)
+        notes = _notes(survey, survey.sizes, events)
+    _hand_on(result, output, partial(summarise, events=events), *notes)
 
 
-def _sizes(events: Events, files: oe.Files) -> Any:
-    """The quickest estimate, for its counts of tied and skipped rows."""
-    return oe.estimate_order(files, **events.description, methods="bic", max_order=1)
+def _notes(survey: Survey, sizes: pl.DataFrame, events: Events) -> list[str]:
+    return [what_was_read(survey, sizes, events), *remarks_on(survey, sizes, events)]
 
 
-def _show(
+def _hand_on(
     result: pl.DataFrame,
     output: Path | None,
     summarise: Callable[[pl.DataFrame], None] | None,
-    remarks: list[str],
+    read: str | None = None,
+    *remarks: str,
 ) -> None:
+    if output:
+        with progress_bar():
+            write_table(result, output)
+        remarks = (*remarks, f"Wrote {counted(result.height, 'row')} to {output}.")
     if sys.stdout.isatty() and summarise:
+        if read:
+            say(read)
         summarise(result)
     elif not output:
         with piped() as stream:
             write_exact_csv(result, stream)
-    if output:
-        remarks = [*remarks, f"Wrote {counted(result.height, 'row')} to {output}."]
     for text in remarks:
         if sys.stdout.isatty() and summarise:
             say()

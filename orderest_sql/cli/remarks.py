@@ -2,32 +2,28 @@
 
 import polars as pl
 
-from orderest_sql import Files
 from orderest_sql.cli.options import Events
 from orderest_sql.files.source import describe
-from orderest_sql.report.remarks import remarks_on_rows
-from orderest_sql.report.words import counted
+from orderest_sql.reporting.remarks import remarks_on_rows
+from orderest_sql.reporting.survey import Survey
+from orderest_sql.reporting.words import SHELL, counted
 
 
-def what_was_read(estimates: pl.DataFrame, events: Events, files: Files) -> str:
-    n_events = counted(int(estimates["n_events"].sum()), "event")
+def what_was_read(survey: Survey, sizes: pl.DataFrame, events: Events) -> str:
+    assert survey.files
+    n_events = counted(int(sizes["n_events"].sum()), "event")
     if events.by:
-        shape = f"in {counted(estimates.height, 'group')}"
+        shape = f"in {counted(sizes.height, 'group')}"
     else:
         is_pooled = events.session or events.split or not (events.order_by or events.row_order)
         shape = "pooled into one group" if is_pooled else "as one sequence"
     kept = [f" where {' and '.join(events.where)}"] if events.where else []
     kept += [" without duplicates"] if events.drop_duplicates else []
-    return f"Read {n_events} from {describe(files.find())}{','.join(kept)}, {shape}."
+    return f"Read {n_events} from {describe(survey.files.find())}{','.join(kept)}, {shape}."
 
 
-def remarks_on(estimates: pl.DataFrame, events: Events, files: Files) -> list[str]:
-    remarks = remarks_on_rows(estimates, files, events.layout)
-    if not any(estimates.select("n_events", "n_skipped").sum().row(0)):
+def remarks_on(survey: Survey, sizes: pl.DataFrame, events: Events) -> list[str]:
+    remarks = remarks_on_rows(survey, sizes, SHELL)
+    if not any(sizes.select("n_events", "n_skipped").sum().row(0)):
         remarks.append("No row passes --where. Check its values." if events.where else "There are no rows.")
-    if not events.by and "status" in estimates.columns and (estimates["status"] == "mixed").any():
-        remarks.append(
-            "The result is mixed: unlike users or periods can explain this memory. Pass --by with your "
-            "user column for an answer each, and run `orderest mix` for the share of each order."
-        )
     return remarks

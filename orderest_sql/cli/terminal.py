@@ -11,7 +11,7 @@ import polars as pl
 
 from orderest_sql.errors import OrderestError
 from orderest_sql.progress import watched_by
-from orderest_sql.report.words import printable, shortened
+from orderest_sql.reporting.words import printable, shortened
 
 if TYPE_CHECKING:
     from rich.console import Console

@@ -9,7 +9,18 @@ from polars.testing import assert_frame_equal
 import orderest_sql as oe
 
 CLICKS = "clicks.csv --state page --by user_id --order-by ts"
-COMMANDS = ["estimate", "scores", "counts", "histories", "mix", "report", "simulate", "sql"]
+COMMANDS = [
+    "estimate",
+    "recommend",
+    "tests",
+    "scores",
+    "counts",
+    "histories",
+    "mix",
+    "report",
+    "simulate",
+    "sql",
+]
 
 
 @pytest.mark.parametrize(
@@ -28,7 +39,9 @@ COMMANDS = ["estimate", "scores", "counts", "histories", "mix", "report", "simul
         ),
         ("counts --halves --max-order 2", oe.block_counts, {"halves": True, "max_order": 2}),
         ("counts --frequencies --max-order 1", oe.conditional_frequencies, {"max_order": 1}),
-        ("histories --top 2", oe.key_histories, {"top": 2}),
+        ("histories --top 2 --min-order 2", oe.key_histories, {"top": 2, "min_order": 2}),
+        ("recommend --tolerance 0.5", oe.recommend_order, {"tolerance": 0.5}),
+        ("tests --max-order 2", oe.order_tests, {"max_order": 2}),
         ("mix --max-order 3", oe.order_mix, {"max_order": 3}),
     ],
 )

@@ -1,8 +1,10 @@
 import re
+from pathlib import Path
 
 import polars as pl
 
 import orderest_sql as oe
+from orderest_sql.cli import commands
 
 CLICKS = "clicks.csv --state page --by user_id --order-by ts"
 
@@ -13,8 +15,8 @@ def test_the_summary_agrees_with_the_table(orderest, clicks):
     table = orderest(f"estimate {CLICKS}").table
     shown = orderest(f"estimate {CLICKS}", terminal=True)
     at_two = [table.filter(best_order=2, status="ok").height]
-    at_two += [(table[name] == 2).sum() for name in ["best_order", "bic_order", "chi_order"]]
-    assert " 2 {} {} {} {} ".format(*at_two) in shown.words
+    at_two += [(table[name] == 2).sum() for name in ["at_least", "best_order", "bic_order", "chi_order"]]
+    assert " 2 {} {} {} {} {} ".format(*at_two) in shown.words
     assert f"{(table['status'] != 'ok').sum()} groups" in shown.words
     assert "3 too_short: no two events in a row" in shown.words
     assert "The first 5 of 23 rows" in shown.words
@@ -24,11 +26,13 @@ def test_the_summary_agrees_with_the_table(orderest, clicks):
 def test_one_group_gets_a_sentence(orderest):
     oe.simulate(order=2, n_groups=2, n_events=3000).write_csv("clicks.csv")
     shown = orderest(f"estimate {CLICKS} --where user_id=0", terminal=True)
-    assert "where user_id=0, in 1 group. Order 2, with probability" in shown.words
+    assert "where user_id=0, in 1 group. Use 2 steps of history" in shown.words
+    assert "At least 2 steps matter. Order 2 fits best, with probability" in shown.words
+    assert "user_id best_order at_least probability status" in shown.words
 
 
 def test_no_rows(orderest, clicks):
-    for command in ["estimate", "scores", "counts", "histories", "mix"]:
+    for command in ["estimate", "recommend", "tests", "scores", "counts", "histories", "mix"]:
         outcome = orderest(f"{command} {CLICKS} --where page=typo", terminal=True)
         assert outcome.status == 0
         assert outcome.err.startswith("No row passes --where. Check its values.\nNo row has the value in")
@@ -69,12 +73,43 @@ def test_look_alike_values_are_mentioned(orderest, clicks):
     assert "such as 'Page_1' and 'page_1'" in outcome.err
 
 
-def test_a_pooled_mixture_points_to_by_and_mix(orderest):
-    oe.simulate(order=1, n_groups=200, n_events=60).write_parquet("a.parquet")
-    outcome = orderest("estimate a.parquet --state page --session user_id --order-by ts")
-    assert outcome.table["status"].item() == "mixed"
-    assert "--by" in outcome.err
-    assert "orderest mix" in outcome.err
+def test_groups_are_pooled_for_the_decision_and_the_advice_leads_to_an_answer(orderest, clicks):
+    pooled = orderest(f"recommend {CLICKS.replace('--by', '--session')}", terminal=True).words
+    decision = re.search("Use .*? of the time", pooled)[0]
+    for methods in ("--method bic", ""):
+        shown = orderest(f"estimate {CLICKS} {methods}", terminal=True).words
+        assert f"in 20 groups. {decision}" in shown
+    assert "orderest recommend gives each its order" in shown
+    n_second = (orderest(f"recommend {CLICKS}").table["useful_order"] == 2).sum()
+    assert n_second > 10
+    assert f" 2 {n_second} " in orderest(f"recommend {CLICKS}", terminal=True).words
+
+
+def test_an_order_cut_short_names_a_higher_one(orderest, clicks):
+    line = f"recommend {CLICKS} --where user_id=0"
+    assert "pass --max-order 5." in orderest(f"{line} --max-order 2", terminal=True).words
+    assert "--max-order" not in orderest(f"{line} --max-order 5", terminal=True).words
+
+
+def test_a_pipe_does_not_pay_for_the_decision(orderest, clicks, monkeypatch):
+    monkeypatch.delattr(commands, "find")
+    assert orderest(f"estimate {CLICKS}").table.height == 20
+    assert orderest(f"estimate {CLICKS} -o out.csv").status == 0
+
+
+def test_the_tests_name_the_deepest_lag(orderest, clicks):
+    assert (
+        "The state 2 steps back matters"
+        in orderest(f"tests {CLICKS} --where user_id=0 --max-order 2", terminal=True).words
+    )
+    assert " 2 20 20 100% " in orderest(f"tests {CLICKS}", terminal=True).words
+
+
+def test_shares_count_the_visits_that_end(orderest):
+    line = "a.txt --split , --max-order 2"
+    Path("a.txt").write_text("in,out\n" * 60 + "in,out,back\n" * 40)
+    assert "out back 100 0.400 0.167 0.600" in orderest(f"histories {line}", terminal=True).words
+    assert "out back 40 40 1.000 0.600" in orderest(f"counts {line} --frequencies", terminal=True).words
 
 
 def test_users_text_is_no_markup_and_no_escape_code(orderest):

@@ -1,38 +1,48 @@
 """What in the rows needs the user's attention, and its fix."""
 
 from collections.abc import Iterator
-from typing import Any, Final
+from typing import Final
 
 import polars as pl
 
-from orderest_sql.files import Files
 from orderest_sql.files.formats import TYPED_FORMATS, format_of
-from orderest_sql.inputs import open_layout
 from orderest_sql.layout import Layout, column_named
-from orderest_sql.report.shapes import on_shape, unprepared
-from orderest_sql.report.words import counted, percent
+from orderest_sql.pipeline.advice import on_states
+from orderest_sql.reporting.survey import Survey
+from orderest_sql.reporting.words import SHELL, Terms, counted, percent
 
 _MANY_TIED: Final = 0.01
 _MOSTLY: Final = 0.9
 _ROWS_TO_DIAGNOSE: Final = 2_000_000
 
 
-def remarks_on_rows(estimates: pl.DataFrame, events: Any, layout: Layout) -> list[str]:
-    n_events, n_tied, n_skipped = estimates.select("n_events", "n_tied", "n_skipped").sum().row(0)
-    many_tied = n_tied > _MANY_TIED * n_events
-    as_written = isinstance(events, Files) and any(format_of(p) not in TYPED_FORMATS for p in events.find())
-    remarks = on_shape(events, layout)
-    events = unprepared(events)
-    if n_skipped or many_tied or as_written:
-        with open_layout(events, layout) as (table, layout):
-            rows = table.scan()
-            if n_skipped:
-                remarks.append(_on_skipped(n_skipped, n_events + n_skipped, rows, layout))
-            if many_tied:
-                remarks.append(_on_ties(n_tied, n_events, rows, layout))
-            if as_written and rows is not None:
-                remarks += _on_look_alikes(rows, layout)
+def remarks_on_rows(survey: Survey, sizes: pl.DataFrame, terms: Terms) -> list[str]:
+    """`sizes` starts as a result of `estimate_order` does."""
+    n_events, n_tied, n_skipped = sizes.select("n_events", "n_tied", "n_skipped").sum().row(0)
+    rows, files = survey.table.scan(), survey.files
+    remarks = [] if rows is None else on_states(rows, survey.layout.state, terms is SHELL)
+    with survey.unprepared() as (table, layout):
+        rows = table.scan()
+        if n_skipped:
+            remarks.append(_on_skipped(n_skipped, n_events + n_skipped, rows, layout, terms))
+        if n_tied > _MANY_TIED * n_events:
+            remarks.append(_on_ties(n_tied, n_events, rows, layout, terms))
+        if files and rows is not None and any(format_of(path) not in TYPED_FORMATS for path in files.find()):
+            remarks += _on_look_alikes(rows, layout)
+    if layout.by and sizes.height > 1:
+        remarks += _on_missing_ids(sizes, layout, terms)
     return remarks
+
+
+def _on_missing_ids(sizes: pl.DataFrame, layout: Layout, terms: Terms) -> Iterator[str]:
+    nameless = sizes.filter(pl.any_horizontal(pl.nth(range(len(layout.by))).is_null()))["n_events"]
+    if n_events := int(nameless.sum()):
+        yield (
+            f"{counted(n_events, 'event')} ({percent(n_events / int(sizes['n_events'].sum()))}) with no "
+            f"{' or '.join(map(repr, layout.by))} form {counted(len(nameless), 'group')}, which pooled "
+            "figures leave out. If they are from several users, fill in the ids or leave them out with "
+            f"{terms.where}."
+        )
 
 
 def _on_look_alikes(rows: pl.LazyFrame, layout: Layout) -> Iterator[str]:
@@ -50,7 +60,7 @@ def _on_look_alikes(rows: pl.LazyFrame, layout: Layout) -> Iterator[str]:
             )
 
 
-def _on_skipped(n_skipped: int, n_rows: int, rows: pl.LazyFrame | None, layout: Layout) -> str:
+def _on_skipped(n_skipped: int, n_rows: int, rows: pl.LazyFrame | None, layout: Layout, terms: Terms) -> str:
     needed = {name: column_named(name) for name in [layout.state, *layout.order_by, *layout.session]}
     causes = f"they have no {' or '.join(map(repr, needed))}"
     if rows is not None:
@@ -62,29 +72,31 @@ def _on_skipped(n_skipped: int, n_rows: int, rows: pl.LazyFrame | None, layout: 
         causes = " and ".join(f"{count:,} with no {name!r}" for name, count in missing.items() if count)
     return (
         f"Skipped {counted(n_skipped, 'row')} ({percent(n_skipped / n_rows)}): {causes}. "
-        "Fill those in, or leave out rows that are not events with --where."
+        f"Fill those in, or leave out rows that are not events with {terms.where}."
     )
 
 
-def _on_ties(n_tied: int, n_events: int, rows: pl.LazyFrame | None, layout: Layout) -> str:
+def _on_ties(n_tied: int, n_events: int, rows: pl.LazyFrame | None, layout: Layout, terms: Terms) -> str:
     text = (
         f"{counted(n_tied, 'event')} ({percent(n_tied / n_events)}) are tied: they share their "
         f"{', '.join(map(repr, layout.order_by))} with another, so they take no part in any step. "
     )
-    fix = "add a finer --order-by, or --row-order if the rows are stored in order."
+    fix = (
+        f"add a finer column to {terms.order_by}, or pass {terms.row_order} if the rows are stored in order."
+    )
     if rows is None:
         return text + f"Drop any duplicated rows, then {fix}"
     copies = _share_of_copies(n_events, rows, layout)
     if copies >= _MOSTLY:
-        return text + "They look like duplicated rows. Pass --drop-duplicates."
+        return text + f"They look like duplicated rows: {terms.drop_duplicates}."
     if layout.by or layout.session:
         text += f"The times are too coarse: {fix}"
     else:
-        text += f"If they are from several users, name that column with --by or --session. If not, {fix}"
+        text += f"If they are from several users, name that column with {terms.session}. If not, {fix}"
     if copies >= 1 - _MOSTLY:
         text += (
             f" In {percent(copies)} of the ties the state repeats too. "
-            "If those are duplicated rows, also pass --drop-duplicates."
+            f"If those are duplicated rows, also {terms.drop_duplicates}."
         )
     return text
 

@@ -1,19 +1,51 @@
 """Numbers, statuses and users' text, in words."""
 
 from collections.abc import Sequence
-from typing import Final
+from typing import Final, NamedTuple
 
 UNTOLD: Final = {
     "inconclusive": "too little evidence",
     "too_short": "no two events in a row",
     "single_state": "only one state occurs",
-    "mixed": "unlike periods or sessions can explain the memory",
+    "mixed": "unlike visits or changing habits can explain some of the memory",
     "short_sessions": "the sessions are too short to tell memory from sessions of different kinds",
     "no_id": "the events have no id, so they may be from many people",
     "tied": "more than half the events are tied",
-    "at_max_order": "the memory may be longer, so raise --max-order",
+    "at_max_order": "the memory may be longer than the highest order tried",
 }
 """Why an order could not be told, for each status but "ok"."""
+
+
+class Terms(NamedTuple):
+    """What advice calls things, in the interface that its reader used."""
+
+    max_order: str  # before its value
+    order_by: str
+    row_order: str
+    session: str
+    where: str
+    drop_duplicates: str
+    recommend: str
+
+
+SHELL: Final = Terms(
+    max_order="--max-order ",
+    order_by="--order-by",
+    row_order="--row-order",
+    session="--session",
+    where="--where",
+    drop_duplicates="pass --drop-duplicates",
+    recommend="orderest recommend",
+)
+PYTHON: Final = Terms(
+    max_order="max_order=",
+    order_by="order_by=",
+    row_order="oe.ROW_ORDER last in order_by=",
+    session="session=",
+    where="a filter",
+    drop_duplicates="drop the copies first, or read files with oe.Files(drop_duplicates=True)",
+    recommend="oe.recommend_order",
+)
 
 
 def counted(number: int, noun: str) -> str:
@@ -25,10 +57,9 @@ def percent(share: float) -> str:
     return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
 
 
-def meaning(order: int) -> str:
-    if order == 0:
-        return "the next step does not depend on the ones before"
-    return "the next step depends on the last " + ("one" if order == 1 else str(order))
+def order_label(order: int, top: int) -> str:
+    """No order above the `top` one was tried, so that one stands for them too."""
+    return f"{order} or more" if order == top else str(order)
 
 
 def printable(text: str) -> str:

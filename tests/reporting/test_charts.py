@@ -60,6 +60,7 @@ def test_scores_without_groups_or_with_null_orders(ragged):
     scores = oe.order_scores(["a", "b", "a"])
     assert [row["heldout_bits"] for row in shown(oe.plot_scores(scores))] == scores["heldout_bits"].to_list()
     assert "Held-out bits" in drawn(oe.plot_scores(scores))
+    assert drawn(oe.plot_scores(scores)).count(">5 or more<") == 1  # the bits are of order 5 itself
 
 
 def test_keys_may_be_named_like_the_charts_own_columns(ragged):
@@ -86,6 +87,7 @@ def test_histories_show_the_best_of_all_groups(clicks):
     assert rows[0]["history"] == (
         f"1. {' → '.join(best['context'])}, then {best['state']} (user_id {best['user_id']})"
     )
+    assert rows[0]["share"] == pytest.approx(best["frequency"] * (1 - best["end_share"]))
     assert f"The 15 that save the most bits, of {histories.height}." in drawn(chart)
 
 

@@ -7,7 +7,8 @@ import polars as pl
 
 from orderest_sql.errors import OrderestError, import_extra
 from orderest_sql.inputs import collected, names_of
-from orderest_sql.report.words import group_label, label, percent
+from orderest_sql.reporting.findings import with_endings
+from orderest_sql.reporting.words import group_label, label, order_label, percent
 
 if TYPE_CHECKING:
     import altair
@@ -29,6 +30,8 @@ _COLUMNS: Final = {
         "state",
         "frequency",
         "shorter_frequency",
+        "end_share",
+        "shorter_end_share",
     ),
 }
 _CHARTS: Final = {"order_scores": "plot_scores", "order_mix": "plot_mix", "key_histories": "plot_histories"}
@@ -42,14 +45,18 @@ def plot_scores(scores: Any) -> "altair.HConcatChart":
     notes = [
         f"The {_MOST_GROUPS} groups with the most events, of {n_groups:,}. Filter the table to see others."
     ]
-    base = alt.Chart(alt.InlineData(rows), width=280, height=220).encode(x=_order_axis(alt, rows))
+    base = alt.Chart(alt.InlineData(rows), width=280, height=220)
     color = alt.Color("group:N", title=None, sort=_labels(rows, "group")) if by else alt.value(_BLUE)
     tooltip = [*["group:N"] * bool(by), "k:O", "n_scored:Q", "posterior:Q", "heldout_bits:Q"]
     base = base.encode(color=color, tooltip=tooltip)
-    probability = base.mark_bar().encode(y=_share_axis(alt.Y, "posterior", "Probability of the order"))
+    probability = base.mark_bar().encode(
+        x=_order_axis(alt, rows), y=_share_axis(alt.Y, "posterior", "Probability of the order")
+    )
     if by:
         probability = probability.encode(xOffset=alt.XOffset("group:N", sort=_labels(rows, "group")))
-    bits = base.mark_line(point=True).encode(y=alt.Y("heldout_bits:Q", title="Held-out bits per event"))
+    bits = base.mark_line(point=True).encode(
+        x=_order_axis(alt, rows, open_ended=False), y=alt.Y("heldout_bits:Q", title="Held-out bits per event")
+    )
     title = _title(alt, "The evidence for each order", rows, notes * (n_groups > _MOST_GROUPS))
     chart: altair.HConcatChart = alt.hconcat(probability, bits, title=title)
     return chart
@@ -93,7 +100,7 @@ def plot_histories(histories: Any) -> "altair.LayerChart":
     """How far each history moves the chance of its state, from `key_histories`, for the fifteen best."""
     alt = import_extra("altair", "plot")
     table, by = _read(histories, "key_histories")
-    rows = table.sort("bits_saved", descending=True, nulls_last=True, maintain_order=True)
+    rows = with_endings(table).sort("bits_saved", descending=True, nulls_last=True, maintain_order=True)
     shown = []
     for rank, row in enumerate(rows.head(_MOST_HISTORIES).rows(named=True), 1):
         context = " → ".join(label(state, _WIDEST_LABEL) for state in row.pop("context") or ())
@@ -102,17 +109,18 @@ def plot_histories(histories: Any) -> "altair.LayerChart":
         text = _inert(f"{rank}. {context}, then {label(row.pop('state'), _WIDEST_LABEL)}{group}")
         shown.append(row | {"history": text})
     notes = ["The chance of the last state, with the history (dot) and without its oldest step (ring)."]
+    notes += ["Chances are of all the times that the history occurred, those that ended a visit included."]
     notes += [f"The {len(shown)} that save the most bits, of {table.height:,}."] * (table.height > len(shown))
     axis = "Chance of the next state"
     base = alt.Chart(alt.InlineData(shown), width=320).encode(
         y=alt.Y("history:N", sort=_labels(shown, "history"), title=None, axis=alt.Axis(labelLimit=700)),
-        tooltip=["history:N", "frequency:Q", "shorter_frequency:Q", "context_count:Q", "bits_saved:Q"],
+        tooltip=["history:N", "share:Q", "shorter_share:Q", "end_share:Q", "times:Q", "bits_saved:Q"],
     )
-    before = base.encode(x=_share_axis(alt.X, "shorter_frequency", axis))
+    before = base.encode(x=_share_axis(alt.X, "shorter_share", axis))
     chart: altair.LayerChart = alt.layer(
-        before.mark_rule(color=_GREY).encode(x2="frequency:Q"),
+        before.mark_rule(color=_GREY).encode(x2="share:Q"),
         before.mark_point(color=_GREY, fill="white", size=60, opacity=1),
-        base.mark_circle(color=_BLUE, size=110, opacity=1).encode(x=_share_axis(alt.X, "frequency", axis)),
+        base.mark_circle(color=_BLUE, size=110, opacity=1).encode(x=_share_axis(alt.X, "share", axis)),
         title=_title(alt, "Key histories", shown, notes),
     )
     return chart
@@ -169,10 +177,12 @@ def _labels(rows: list[dict[str, Any]], name: str) -> list[Any]:
     return list(dict.fromkeys(row[name] for row in rows))
 
 
-def _order_axis(alt: Any, rows: list[dict[str, Any]]) -> Any:
-    """Keeps a place for orders whose values are null."""
-    orders = alt.Scale(domain=sorted(_labels(rows, "k")) or [0])
-    return alt.X("k:O", title="Order", axis=alt.Axis(labelAngle=0, labelOverlap=True), scale=orders)
+def _order_axis(alt: Any, rows: list[dict[str, Any]], open_ended: bool = True) -> Any:
+    """Keeps a place for orders whose values are null. A share of the top order is of higher ones too."""
+    orders = sorted(_labels(rows, "k")) or [0]
+    top = f"datum.value == {int(orders[-1])} ? '{order_label(orders[-1], orders[-1])}' : datum.label"
+    axis = alt.Axis(labelAngle=0, labelOverlap=True, labelExpr=top if open_ended else alt.Undefined)
+    return alt.X("k:O", title="Order", axis=axis, scale=alt.Scale(domain=orders))
 
 
 def _share_axis(channel: Any, name: str, title: str) -> Any:

@@ -2,7 +2,6 @@ import polars as pl
 import pytest
 
 import orderest_sql as oe
-from orderest_sql.report.page import render
 
 
 @pytest.mark.parametrize(
@@ -19,6 +18,6 @@ def test_spark_results_give_the_same_charts(spark, clicks, plot, analyse):
 def test_spark_events_give_the_same_page(spark, clicks):
     events, users = (
         clicks.head(4000).with_columns(pl.col("ts").dt.epoch()),
-        {"state": "page", "by": "user_id", "order_by": "ts", "source": "clicks"},
+        {"state": "page", "by": "user_id", "order_by": "ts"},
     )
-    assert render(spark.createDataFrame(events.to_arrow()), **users) == render(events, **users)
+    assert oe.report(spark.createDataFrame(events.to_arrow()), **users) == oe.report(events, **users)

@@ -1,0 +1,229 @@
+"""Running the analyses behind the decision and the page, and keeping only what they show."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Final, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from orderest_sql import api
+from orderest_sql.core.analysis import Kind, Result
+from orderest_sql.core.counting.batch import Source
+from orderest_sql.core.counting.runs import Lineup
+from orderest_sql.core.estimators.model.folds import N_FOLDS
+from orderest_sql.core.estimators.model.recommend import LEAST_ODDS, Recommendation, _cross_validate
+from orderest_sql.core.options import Options
+from orderest_sql.layout import Layout
+from orderest_sql.models import recommend_order
+from orderest_sql.reporting.survey import Survey
+from orderest_sql.reporting.words import group_label, label
+
+LONG: Final = 10
+"""With fewer events, a group can show next to nothing of its own."""
+
+# Beyond these numbers of events a sample is taken, so that a large table costs little more than its reading.
+_POOLED_EVENTS: Final = 5_000_000
+_GROUPED_EVENTS: Final = 1_000_000
+
+_LEAST_OWN_GAIN: Final = 0.05
+_GROUPS_TO_LIST: Final = 20
+_HISTORIES_TO_LIST: Final = 5
+_HISTORIES_TO_SEARCH: Final = 10_000
+
+
+class Answer(NamedTuple):
+    """One group's estimate."""
+
+    n_events: int
+    n_states: int
+    best_order: int | None
+    probability: float | None
+    status: str
+    at_least: int | None
+
+
+class Forecast(NamedTuple):
+    """One group's `useful_order`, and how each order does on transitions that it was not fitted to."""
+
+    order: int
+    bits: list[float]
+    accuracy: list[float]
+
+    @property
+    def gain(self) -> float:
+        return 1 - self.bits[self.order] / self.bits[1] if self.bits[1] else 0.0
+
+
+class Groups(NamedTuple):
+    """What the groups show one by one."""
+
+    n_groups: int
+    median_events: int
+    statuses: dict[str, int]  # of all or of a sample, commonest first
+    at_least: list[int]  # by k, how many of the long ones among those show k steps or more
+    own_gain: float | None = None  # of a model for each over one for all, where it is worth a mention
+
+
+@dataclass(frozen=True)
+class Findings:
+    layout: Layout
+    max_order: int
+    n_events: int
+    n_tied: int
+    n_skipped: int
+    answer: Answer  # for all groups pooled
+    forecast: Forecast | None  # None with too few transitions
+    n_sampled: int | None = None  # the events behind those two, if they are a sample
+    groups: Groups | None = None  # None with fewer than two
+
+
+class History(NamedTuple):
+    """Its shares are of all the times that the context occurred, those that ended a visit included."""
+
+    group: str
+    context: list[str]
+    times: int
+    state: str
+    share: float
+    shorter_share: float
+    end_share: float
+
+
+def find(survey: Survey, max_order: int, estimates: pl.DataFrame | None = None) -> tuple[Findings, Survey]:
+    """The findings and the pooled events behind them. `estimates` are of all groups, or of a sample."""
+    sizes = survey.sizes
+    whole = survey.pooled() if sizes.height > 1 else survey
+    pooled, answers = whole.sample(_POOLED_EVENTS), estimates
+    if answers is None or sizes.height > 1:
+        answers = pooled.run(api.estimate_order, methods="bayes", max_order=max_order)
+    forecast, groups = next(iter(_forecasts(pooled, max_order)), None), None
+    if sizes.height > 1:
+        groups = _groups(sizes, estimates, max_order)._replace(
+            own_gain=_own_gain(survey, forecast, max_order)
+        )
+    findings = Findings(
+        survey.layout,
+        max_order,
+        **sizes.select("n_events", "n_tied", "n_skipped").sum().row(0, named=True),
+        answer=next(iter(_answers(answers)), Answer(0, 0, None, None, "too_short", None)),
+        forecast=forecast,
+        n_sampled=None if pooled is whole else pooled.sizes["n_events"].item(),
+        groups=groups,
+    )
+    return findings, pooled
+
+
+def find_for_page(survey: Survey, max_order: int) -> tuple[Findings, dict[str, Any]]:
+    """The findings, and the lists that only the page has room for."""
+    by, n_groups = survey.layout.by, survey.sizes.height
+    some, estimates, lists = survey, None, dict[str, Any](mix=[], listed=[], own_histories=[])
+    if n_groups > 1:
+        some = survey.sample(_GROUPED_EVENTS)
+        estimates = some.run(api.estimate_order, methods="bayes", max_order=max_order)
+    findings, pooled = find(survey, max_order, estimates)
+    lists["n_grouped"] = None if some is survey else some.sizes["n_events"].sum()
+    if estimates is not None and n_groups <= _GROUPS_TO_LIST:
+        sizes = _sorted(survey.sizes, by)
+        names = [", ".join(map(label, row[: len(by)])) for row in sizes.rows()]
+        each = names, sizes["n_events"], _answers(_sorted(estimates, by)), _forecasts(some, max_order)
+        lists["listed"] = list(zip(*each, strict=True))
+    elif estimates is not None:
+        lists["mix"] = some.run(api.order_mix, max_order=max_order).sort("k").rows(named=True)
+    if findings.groups and findings.groups.own_gain:
+        own = some.run(api.key_histories, max_order=max_order, top=max(1, _HISTORIES_TO_LIST // n_groups))
+        lists["own_histories"] = _best(_sorted(own, by), by)
+
+    deepest = min(max_order, max(2, findings.forecast.order if findings.forecast else 0))
+    histories = pooled.run(api.key_histories, max_order=deepest, top=_HISTORIES_TO_SEARCH)
+    # Single steps save the most bits, and would crowd out the histories that show memory.
+    lists["last_steps"] = _best(histories.filter(pl.col("k") == 1))
+    lists["longer_histories"] = _best(histories.filter(pl.col("k") > 1))
+    return findings, lists
+
+
+@dataclass(frozen=True)
+class _EachOrder:
+    """The figures that `recommend_order` chooses by: a row for each group and order."""
+
+    options: Options
+
+    @property
+    def schema(self) -> Mapping[str, Kind]:
+        return {"k": Kind.ORDER} | dict.fromkeys(["nats", "hits", "n_transitions"], Kind.REAL)
+
+    def __call__(self, source: Source) -> Result:
+        assert isinstance(source, Lineup), "counts have no sessions to hold out"
+        nats, hits, n_transitions = _cross_validate(source, self.options.max_order)
+        groups, k = np.indices(nats.shape).reshape(2, -1)
+        values = k, nats.ravel(), hits.ravel(), n_transitions[groups].astype(float)
+        return Result(dict(zip(self.schema, values, strict=True)), groups)
+
+
+def _forecasts(survey: Survey, max_order: int) -> list[Forecast | None]:
+    rows = _sorted(survey.analyse(_EachOrder(Options(max_order))), survey.layout.by)
+    forecasts: list[Forecast | None] = []
+    for group in rows.iter_slices(max_order + 1):
+        nats, hits, n = group[:, -3:].to_numpy().T
+        order = np.argmax(
+            nats <= nats.min() + max(Recommendation.tolerance * nats.min(), math.log(LEAST_ODDS))
+        )
+        is_told = n[0] >= N_FOLDS
+        forecasts.append(Forecast(int(order), [*nats / n / math.log(2)], [*hits / n]) if is_told else None)
+    return forecasts
+
+
+def _groups(sizes: pl.DataFrame, estimates: pl.DataFrame | None, max_order: int) -> Groups:
+    median = int(sizes.select(pl.col("n_events").median()).item())
+    if estimates is None:
+        return Groups(sizes.height, median, {}, [])
+    statuses = estimates.group_by("status").len().sort("len", "status", descending=[True, False])
+    shown = estimates.filter(pl.col("n_events") >= LONG)["at_least"].fill_null(0)
+    at_least = [int((shown >= k).sum()) for k in range(max_order + 1)]
+    return Groups(sizes.height, median, dict(statuses.rows()), at_least)
+
+
+def _own_gain(survey: Survey, pooled: Forecast | None, max_order: int) -> float | None:
+    """Only where nearly all events are in long groups, so that both sides are scored on the same ones."""
+    sizes = survey.sizes["n_events"]
+    if (
+        not pooled
+        or not pooled.bits[pooled.order]
+        or sizes.filter(sizes > LONG).sum() < 0.95 * int(sizes.sum())
+    ):
+        return None
+    some, by = survey.sample(_GROUPED_EVENTS), survey.layout.by
+    bits = _sorted(some.run(recommend_order, max_order=max_order), by)["bits"].fill_null(
+        pooled.bits[pooled.order]
+    )
+    gain = 1 - np.average(bits, weights=_sorted(some.sizes, by)["n_events"]) / pooled.bits[pooled.order]
+    return float(gain) if gain >= _LEAST_OWN_GAIN else None
+
+
+def _sorted(result: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
+    """Spark's groups come in any order."""
+    return result.sort(pl.nth(range(len(by))), nulls_last=True, maintain_order=True) if by else result
+
+
+def _answers(estimates: pl.DataFrame) -> list[Answer]:
+    return [Answer(*row) for row in estimates.select(Answer._fields).rows()]
+
+
+def with_endings(histories: pl.DataFrame) -> pl.DataFrame:
+    """`key_histories` with `times`, `share` and `shorter_share`, which count the visits that ended there."""
+    goes_on = 1 - pl.col("end_share")
+    return histories.with_columns(
+        times=(pl.col("context_count") / goes_on).round().cast(pl.Int64),
+        share=pl.col("frequency") * goes_on,
+        shorter_share=pl.col("shorter_frequency") * (1 - pl.col("shorter_end_share")),
+    )
+
+
+def _best(histories: pl.DataFrame, by: Sequence[str] = ()) -> list[History]:
+    best = histories.sort("bits_saved", descending=True, maintain_order=True).head(_HISTORIES_TO_LIST)
+    rows = with_endings(best[:, len(by) :]).select(History._fields[1:]).rows()
+    return [
+        History(group_label(by, keys), [*map(label, context)], times, label(state), *shares)
+        for keys, (context, times, state, *shares) in zip(best.rows(), rows, strict=True)
+    ]

@@ -1,0 +1,118 @@
+"""Events that are read, encoded and cut into runs once, for all that a page or a command says about them."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any, Final
+
+import numpy as np
+import polars as pl
+
+from orderest_sql.core.analysis import Analysis
+from orderest_sql.core.arrays.jit import Integers
+from orderest_sql.core.estimators.methods import Estimate
+from orderest_sql.core.options import Options
+from orderest_sql.engines.polars.tables import CutTable
+from orderest_sql.engines.table import Table
+from orderest_sql.files import Files, parsed_once
+from orderest_sql.inputs import Opened, as_files, collected, events_table, open_layout
+from orderest_sql.layout import Layout
+from orderest_sql.pipeline import encoding
+from orderest_sql.pipeline.preparing import Preparation
+from orderest_sql.pipeline.sessions import Cut, Joined
+
+_FEWEST_SAMPLED: Final = 100
+# Multiples of the golden ratio spread evenly, and keep step with no cycle in the ids.
+_GOLDEN: Final = (5**0.5 - 1) / 2
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Without a `cut`, as on Spark, each question goes to the table, and nothing is sampled."""
+
+    table: Table
+    layout: Layout
+    cut: Cut | None
+    files: Files | None  # if the events are in files
+    named: Layout  # with the user's own columns alone, which lists and prepared files add to
+
+    @property
+    def _opened(self) -> Opened:
+        return Opened(CutTable(self.cut, self.table.schema) if self.cut else self.table, self.layout)
+
+    def run(self, function: Callable[..., Any], **options: Any) -> pl.DataFrame:
+        """What a public function gives for these events."""
+        return collected(function(self._opened, **options))
+
+    def analyse(self, analysis: Analysis) -> pl.DataFrame:
+        return collected(self._opened.table.analyse(self.layout, analysis))
+
+    @cached_property
+    def sizes(self) -> pl.DataFrame:
+        """The columns of `estimate_order` that come before any method's."""
+        return self.analyse(Estimate(Options(), methods=()))
+
+    @contextmanager
+    def unprepared(self) -> Iterator[tuple[Table, Layout]]:
+        """The rows as the user has them, whose faults a remark should name."""
+        plain = self.files and replace(self.files, **asdict(Preparation()))
+        is_plain = plain == self.files
+        with nullcontext((self.table, self.layout)) if is_plain else open_layout(plain, self.named) as opened:
+            yield opened
+
+    def pooled(self) -> "Survey":
+        """One group, in which the groups are sessions. Those with no id drop out, as sessions do."""
+        by, cut = self.layout.by, self.cut
+        if not by:
+            return self
+        if cut:
+            joined = cut.joined
+            absent = [encoding.missing(encoding.unnamed(joined.firsts, name)) for name in by]
+            if masks := [mask for mask in absent if mask is not None]:
+                joined = joined.only(np.flatnonzero(~np.any(masks, axis=0)))
+            cut = Cut(lambda: joined, _as_sessions(cut.layout), cut.threads)
+        return replace(self, layout=_as_sessions(self.layout), cut=cut)
+
+    def sample(self, n_events: int) -> "Survey":
+        """About that many events, in whole groups, or in whole sessions of each where groups are few."""
+        if not self.cut or _lengths(self.cut.joined).sum() <= n_events:
+            return self
+        joined, (rows, groups) = self.cut.joined, self.cut.grouping
+        n_sessions, lengths = np.diff(groups), np.add.reduceat(_lengths(joined)[rows], groups[:-1])
+        if len(n_sessions) > _FEWEST_SAMPLED:
+            units = np.repeat(np.arange(len(n_sessions)), n_sessions)
+            share = max(n_events / lengths.sum(), _FEWEST_SAMPLED / len(n_sessions))
+        else:
+            units = np.arange(len(rows))
+            shares = np.maximum(
+                n_events / len(lengths) / np.maximum(1, lengths), _FEWEST_SAMPLED / n_sessions
+            )
+            share = np.repeat(shares, n_sessions)
+        if (kept := units * _GOLDEN % 1 < share).all():
+            return self
+        chosen = joined.only(rows[kept])
+        return replace(self, cut=replace(self.cut, read=lambda: chosen))
+
+
+def _as_sessions(layout: Layout) -> Layout:
+    return replace(layout, by=(), session=tuple(dict.fromkeys([*layout.by, *layout.session])))
+
+
+def _lengths(joined: Joined) -> Integers:
+    """Each session's events, give or take its cuts."""
+    lengths: Integers = np.maximum(0, np.diff(joined.sessions.offsets)[joined.members] - 1)
+    return lengths
+
+
+@contextmanager
+def surveyed(events: Any, state: str | None, keep: bool = True, **description: Any) -> Iterator[Survey]:
+    """`keep` them for several questions. That holds four bytes an event, on disk, and a row a session."""
+    # Without a state, a list of text is a sequence.
+    found = None if state is None and isinstance(events, list | tuple) else as_files(events)
+    with (
+        parsed_once(found) if found else nullcontext() as files,
+        events_table(files or events, state, **description) as (table, layout),
+    ):
+        named = Layout.parse(layout.state if state is None else state, **description)
+        yield Survey(table, layout, table.cut(layout) if keep else None, files, named)
