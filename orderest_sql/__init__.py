@@ -23,7 +23,7 @@ from orderest_sql.api import (
 from orderest_sql.errors import OrderestError
 from orderest_sql.files import Files
 from orderest_sql.layout import ROW_ORDER
-from orderest_sql.models import recommend_order
+from orderest_sql.models import fit, predict_next, recommend_order, surprise
 from orderest_sql.reporting.charts import plot_histories, plot_mix, plot_scores
 from orderest_sql.reporting.page import Report, report
 from orderest_sql.simulation import simulate
@@ -39,6 +39,7 @@ __all__ = [
     "conditional_frequencies",
     "estimate_from_counts",
     "estimate_order",
+    "fit",
     "key_histories",
     "markov_estimate",
     "markov_order",
@@ -49,10 +50,12 @@ __all__ = [
     "plot_histories",
     "plot_mix",
     "plot_scores",
+    "predict_next",
     "prepare",
     "recommend_order",
     "register",
     "report",
     "scores_from_counts",
     "simulate",
+    "surprise",
 ]

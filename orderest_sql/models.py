@@ -2,10 +2,16 @@
 
 from typing import Any
 
+from orderest_sql.core.estimators.model.fit import Fit, FitGroups
 from orderest_sql.core.estimators.model.recommend import Recommendation
-from orderest_sql.core.options import Options
-from orderest_sql.inputs import events_table
-from orderest_sql.layout import ColumnNames, Gap, OrderBy
+from orderest_sql.core.options import Options, check_whole
+from orderest_sql.engines.table import Table
+from orderest_sql.errors import OrderestError
+from orderest_sql.inputs import counts_table, events_table
+from orderest_sql.layout import ColumnNames, Gap, Layout, OrderBy
+from orderest_sql.pipeline.model_table import TOP, Model, matched_model, model_columns
+
+MOST_RANKS = 2**31 - 1
 
 
 def recommend_order(
@@ -32,3 +38,78 @@ def recommend_order(
     analysis = Recommendation(Options(max_order), tolerance)
     with events_table(events, state, by, order_by, session, gap) as (table, layout):
         return table.analyse(layout, analysis)
+
+
+def fit(
+    events: Any,
+    state: str | None = None,
+    *,
+    by: ColumnNames = None,
+    order_by: OrderBy = None,
+    session: ColumnNames = None,
+    gap: Gap = None,
+    max_order: int = Options.max_order,
+) -> Any:
+    """A model of the next state, as a plain table of the contexts that matter. There is nothing to tune.
+
+    With `by`, the table holds the pooled model, and one for each group that leans on it. The arguments are
+    those of `estimate_order`.
+
+    Returns:
+        The `by` columns, then `pooled`, `k`, `at_start`, `context`, `state`, `count` and `probability`, and
+        `own` and `backoff` for working out any other chance.
+    """
+    options = Options(max_order)
+    with events_table(events, state, by, order_by, session, gap) as (table, layout):
+        return table.analyse(layout, FitGroups(options) if layout.by else Fit(options))
+
+
+def predict_next(
+    events: Any,
+    state: str | None = None,
+    *,
+    model: Any,
+    by: ColumnNames = None,
+    order_by: OrderBy = None,
+    session: ColumnNames = None,
+    gap: Gap = None,
+    top: int = TOP,
+) -> Any:
+    """The `top` likeliest states to follow the last event of each group and session.
+
+    `model` is what `fit` gave, as any kind of table or a path. A group that it does not know gets the pooled
+    model, and so do all events without `by`. The other arguments are those of `estimate_order`.
+
+    Returns:
+        The `by` and `session` columns, `rank` from 1, `state` and `probability`.
+    """
+    check_whole("top", top, 1, MOST_RANKS)
+    with events_table(events, state, by, order_by, session, gap) as (table, layout):
+        return table.predict_next(layout, _read_model(model, table, layout), int(top))
+
+
+def surprise(
+    events: Any,
+    state: str | None = None,
+    *,
+    model: Any,
+    by: ColumnNames = None,
+    order_by: OrderBy = None,
+    session: ColumnNames = None,
+    gap: Gap = None,
+) -> Any:
+    """The events, in their own order, and `bits`: -log2 of the chance that the model gave each.
+
+    It is null for a row that is skipped. The arguments are those of `predict_next`.
+    """
+    with events_table(events, state, by, order_by, session, gap) as (table, layout):
+        if taken := [name for name in table.schema if name.lower() == "bits"]:
+            raise OrderestError(f"The events have a column {taken[0]!r} already. Rename it or drop it.")
+        return table.surprise(layout, _read_model(model, table, layout))
+
+
+def _read_model(model: Any, events: Table, layout: Layout) -> Model:
+    with counts_table(model, ()) as table:
+        names = model_columns(list(table.schema))
+    with counts_table(model, names) as table:
+        return matched_model(table.collect(names), layout, events.schema)

@@ -2,10 +2,11 @@
 
 import enum
 from collections.abc import Mapping
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 from orderest_sql.core.arrays.jit import Array
 from orderest_sql.core.counting.batch import Source
+from orderest_sql.core.counting.runs import Lineup
 
 Arrays: TypeAlias = dict[str, Array]
 
@@ -29,8 +30,9 @@ class Kind(enum.Enum):
     ORDER = enum.auto()
     COUNT = enum.auto()
     REAL = enum.auto()
+    FLAG = enum.auto()
     STATUS = enum.auto()  # places in STATUSES
-    STATE = enum.auto()  # the table's codes, as in `Lineup.alphabet`
+    STATE = enum.auto()  # the table's codes, as in `Lineup.alphabet`, or NULL. They sort as the states do.
     CONTEXT = enum.auto()  # a row of `max_order` codes, oldest first, then NULLs
 
 
@@ -47,3 +49,20 @@ class Analysis(Protocol):
     def schema(self) -> Mapping[str, Kind]: ...
 
     def __call__(self, source: Source) -> Result: ...
+
+
+class Learnt(NamedTuple):
+    per_group: Analysis
+    pooled_rows: Result | None = None
+    """Rows that come before the groups'. Their `groups` are NULL, and so are their keys."""
+
+
+@runtime_checkable
+class Learner(Protocol):
+    """An analysis that first sees all groups at once. Engines bring them together, at four bytes an event."""
+
+    def learn(self, everyone: Lineup) -> Learnt: ...
+
+
+def names_states(analysis: Analysis) -> bool:
+    return Kind.STATE in analysis.schema.values()

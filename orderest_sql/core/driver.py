@@ -1,15 +1,18 @@
 """Running an analysis over all groups, a batch at a time, on several threads."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import groupby, pairwise
+from typing import cast
 
 import numpy as np
 
 from orderest_sql import progress
-from orderest_sql.core.analysis import Analysis, Result
+from orderest_sql.core.analysis import Analysis, Learner, Result
 from orderest_sql.core.arrays.jit import Integers
 from orderest_sql.core.arrays.threads import in_parallel
 from orderest_sql.core.counting.batch import Source
+from orderest_sql.core.counting.runs import Lineup
 from orderest_sql.core.equal_groups import once_for_equal_groups
 from orderest_sql.errors import OrderestError
 
@@ -39,13 +42,21 @@ def analyse(
         return int(offsets[batch[1]] - offsets[batch[0]])
 
     def run(batch: tuple[int, int]) -> tuple[tuple[int, int], Result]:
-        return batch, once_for_equal_groups(analysis, load(*batch))
+        return batch, per_batch(load(*batch))
 
     if max(map(rows_in, batches), default=0) > LARGEST_GROUP:
         raise OrderestError(
             f"A group has more than {LARGEST_GROUP:,} rows. Split it with by, "
             "or count it with block_counts and pass those to estimate_from_counts."
         )
+    per_batch: Callable[[Source], Result] = partial(once_for_equal_groups, analysis)
+    if isinstance(analysis, Learner):
+        if n_rows > LARGEST_GROUP:
+            raise OrderestError(f"Groups can be pooled up to {LARGEST_GROUP:,} rows. Pass a sample of them.")
+        # What was learnt may tell states apart, so groups that differ only in those are no longer equal.
+        per_batch, pooled_rows = analysis.learn(cast(Lineup, load(0, len(offsets) - 1)))
+        if pooled_rows:
+            yield 0, pooled_rows
     for is_huge, alike in groupby(batches, lambda batch: rows_in(batch) > HUGE_BATCH):
         for (start, stop), result in in_parallel(run, list(alike), 1 if is_huge else threads):
             progress.report("Estimating", int(offsets[stop]), n_rows)

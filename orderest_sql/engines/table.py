@@ -8,6 +8,7 @@ import polars as pl
 from orderest_sql.core.analysis import Analysis
 from orderest_sql.core.estimators.order_mix import OrderMix
 from orderest_sql.layout import Layout
+from orderest_sql.pipeline.model_table import Model
 from orderest_sql.pipeline.sessions import Cut
 
 
@@ -38,3 +39,7 @@ class Table(Protocol):
     def block_counts(self, layout: Layout, max_order: int, halves: bool) -> Any: ...
 
     def conditional_frequencies(self, layout: Layout, max_order: int) -> Any: ...
+
+    def surprise(self, layout: Layout, model: Model) -> Any: ...
+
+    def predict_next(self, layout: Layout, model: Model, top: int) -> Any: ...

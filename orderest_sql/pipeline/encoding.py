@@ -38,9 +38,9 @@ def rows_at(frame: pl.DataFrame, names: Sequence[str], rows: Array) -> pl.DataFr
     return pl.DataFrame([unnamed(frame, name).gather(rows).alias(name) for name in names])
 
 
-def state_codes(column: pl.Series, threads: int) -> tuple[Codes, int]:
-    """Each state's code, or NO_STATE, and a bound on the codes."""
-    codes, size = _ranks(column, threads, ordered=False)
+def state_codes(column: pl.Series, threads: int, ordered: bool = False) -> tuple[Codes, int]:
+    """Each state's code, or NO_STATE, and a bound on the codes. If `ordered`, they sort as the states do."""
+    codes, size = _ranks(column, threads, ordered)
     if (absent := missing(column)) is not None:
         codes[absent] = NO_STATE
     return codes, size

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from orderest_sql.core.analysis import Analysis
+from orderest_sql.core.analysis import Analysis, names_states
 from orderest_sql.core.arrays.grouping import already_grouped, group_rows
 from orderest_sql.core.arrays.jit import Array, Indices, Integers
 from orderest_sql.core.arrays.memory import offsets_of
@@ -42,7 +42,7 @@ def analyse_frame(frame: pl.DataFrame, layout: Layout, analysis: Analysis, threa
             keys = {name: frame.schema[name] for name in layout.by}
             return result_schema(analysis, keys, frame.schema[layout.state]).to_frame()
         return _values_of_nothing(analysis, frame.schema[layout.state])
-    arranged = arrange(frame, layout, threads)
+    arranged = arrange(frame, layout, threads, ordered=names_states(analysis))
     group_keys = encoding.rows_at(frame, layout.by, arranged.examples[arranged.groups[:-1]])
     return with_keys(group_keys, *_values(arranged, analysis, threads))
 
@@ -67,14 +67,20 @@ def analyse_lists(
 
 
 def arrange(
-    frame: pl.DataFrame, layout: Layout, threads: int, offsets: Integers | None = None, numbered: bool = False
+    frame: pl.DataFrame,
+    layout: Layout,
+    threads: int,
+    offsets: Integers | None = None,
+    numbered: bool = False,
+    ordered: bool = False,
 ) -> Arranged:
     """Encode a table that has rows. With `offsets`, those mark its groups, in place of `by`.
 
-    If `numbered`, each row's number in the table is carried along as a last key.
+    If `numbered`, each row's number in the table is carried along as a last key. If `ordered`, the states'
+    codes sort as they do.
     """
     column = encoding.unnamed(frame, layout.state)
-    codes, n_codes = encoding.state_codes(column, threads)
+    codes, n_codes = encoding.state_codes(column, threads, ordered)
     keys, gap = encoding.order_keys(frame, layout, threads)
     if numbered:
         keys.append(np.arange(frame.height))

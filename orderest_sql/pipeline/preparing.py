@@ -9,7 +9,7 @@ import polars as pl
 from orderest_sql.core.options import check_flag, check_whole
 from orderest_sql.errors import OrderestError
 from orderest_sql.layout import Layout, column_named, free_name, key_names
-from orderest_sql.pipeline.counts import differs, own_columns, pauses, sort_rows
+from orderest_sql.pipeline.runs import differs, own_columns, pauses, sort_rows
 
 OTHER: Final = "(other)"
 MOST_EVENTS: Final = 100_000_000

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 import numpy as np
 import polars as pl
 
-from orderest_sql.core.analysis import NULL, STATUSES, Analysis, Kind, Result
+from orderest_sql.core.analysis import NULL, STATUSES, Analysis, Kind, Result, names_states
 from orderest_sql.core.arrays.jit import Array
 from orderest_sql.core.estimators.methods import Scores
 from orderest_sql.core.estimators.order_mix import OrderMix
@@ -19,6 +19,7 @@ def value_schema(analysis: Analysis | OrderMix, state: pl.DataType | None = None
         Kind.ORDER: pl.Int32(),
         Kind.COUNT: pl.Int64(),
         Kind.REAL: pl.Float64(),
+        Kind.FLAG: pl.Boolean(),
         Kind.STATUS: pl.String(),
         Kind.STATE: state,
         Kind.CONTEXT: pl.List(state),
@@ -38,19 +39,20 @@ def collect_values(
     """All batches' rows, and the group of each (None if there is one a group). `labels` decodes states."""
     parts: dict[str, list[pl.Series]] = {name: [] for name in analysis.schema}
     groups = []
-    states = labels() if {Kind.STATE, Kind.CONTEXT} & set(analysis.schema.values()) else pl.Series()
+    states = labels() if names_states(analysis) else pl.Series()
     for first_group, result in results:
         for name, kind in analysis.schema.items():
             parts[name].append(_series(result.columns[name], kind, states))
         if result.groups is not None:
-            groups.append((result.groups + first_group).astype(np.uint32))
+            groups.append((result.groups + first_group).astype(np.int32))
     values = pl.DataFrame([pl.concat(series, rechunk=False).alias(name) for name, series in parts.items()])
     return values, np.concatenate(groups) if groups else None
 
 
 def with_keys(keys: pl.DataFrame, values: pl.DataFrame, groups: Array | None) -> pl.DataFrame:
     """Put each group's `by` values before its rows."""
-    columns = (column if groups is None else column.alias("").gather(groups) for column in keys)
+    rows = None if groups is None else _with_nulls(groups)
+    columns = (column if rows is None else column.alias("").gather(rows) for column in keys)
     names = key_names(keys.columns, values.columns)
     return pl.DataFrame([*(column.alias(name) for column, name in zip(columns, names, strict=True)), *values])
 
@@ -84,10 +86,13 @@ def packed_type(analysis: Analysis) -> pl.DataType:
 
 
 def _as_lists(values: pl.Series, sizes: Array) -> pl.Series:
-    """Consecutive values in lists of these sizes, none of which is 0."""
+    """Consecutive values in lists of these sizes."""
     owners = pl.Series(np.repeat(np.arange(len(sizes), dtype=np.uint32), sizes)).set_sorted()
     rows = pl.DataFrame({"owner": owners, "value": values})
-    return rows.group_by("owner", maintain_order=True).agg("value").get_column("value")
+    lists = rows.group_by("owner", maintain_order=True).agg("value").get_column("value")
+    if sizes.all():
+        return lists
+    return pl.concat([values.clear().implode(), lists]).gather(np.cumsum(sizes > 0) * (sizes > 0))
 
 
 def _series(values: Array, kind: Kind, states: pl.Series) -> pl.Series:
@@ -95,11 +100,17 @@ def _series(values: Array, kind: Kind, states: pl.Series) -> pl.Series:
         return pl.Series(values, dtype=pl.Float64, nan_to_null=True)
     if kind is Kind.COUNT:
         return pl.Series(values.astype(np.int64, copy=False))
+    if kind is Kind.FLAG:
+        return pl.Series(values, dtype=pl.Boolean)
     if kind is Kind.STATUS:
         return pl.Series(STATUSES).gather(values)
     if kind is Kind.STATE:
-        return states.gather(values)
+        return states.gather(_with_nulls(values))
     if kind is Kind.CONTEXT:
         return _as_lists(states.gather(values[values != NULL]), (values != NULL).sum(axis=1))
-    orders, nulls = pl.Series(values.astype(np.int32, copy=False)), np.flatnonzero(values == NULL)
-    return orders.scatter(nulls, None) if len(nulls) else orders
+    return _with_nulls(values)
+
+
+def _with_nulls(values: Array) -> pl.Series:
+    numbers, nulls = pl.Series(values.astype(np.int32, copy=False)), np.flatnonzero(values == NULL)
+    return numbers.scatter(nulls, None) if len(nulls) else numbers

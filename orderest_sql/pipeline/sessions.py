@@ -76,7 +76,7 @@ def join_parts(parts: Iterable[CutPart], threads: int) -> Joined:
 
     tape = stored_apart(tapes(), np.int32)
     all_labels = pl.concat(labels)
-    codes, n_codes = encoding.state_codes(all_labels, threads)
+    codes, n_codes = encoding.state_codes(all_labels, threads, ordered=True)
     tape_ends, label_ends = (
         np.cumsum([part.sum() for part in sizes]),
         np.cumsum([len(part) for part in labels]),

@@ -6,7 +6,7 @@ from contextlib import closing
 import numpy as np
 import polars as pl
 
-from orderest_sql.core.analysis import Analysis
+from orderest_sql.core.analysis import Analysis, Learner
 from orderest_sql.layout import Layout
 from orderest_sql.pipeline import encoding
 from orderest_sql.pipeline.frames import analyse_frame
@@ -19,13 +19,14 @@ def analyse_stream(
     batches: Iterable[pl.DataFrame], layout: Layout, analysis: Analysis, threads: int
 ) -> pl.DataFrame:
     """As `analyse_frame`. There must be a batch, even if it is empty."""
+    apart = () if isinstance(analysis, Learner) else layout.by
 
     def analyse_part(part: Part) -> pl.DataFrame:
-        if part.fits or not layout.session:
+        if part.fits or not (layout.session or (layout.by and not apart)):
             return analyse_frame(part.collect(), layout, analysis, threads)
         return cut_stream(part.batches, layout, threads).analyse(analysis)
 
-    with closing(partitions(batches, layout.by)) as parts:
+    with closing(partitions(batches, apart)) as parts:
         return _merged(list(map(analyse_part, parts)), len(layout.by), threads)
 
 

@@ -7,8 +7,8 @@ from importlib import resources
 
 import duckdb
 
+from orderest_sql.core.estimators.model.rows import MODEL
 from orderest_sql.core.options import HIGHEST_ORDER, Options
-from orderest_sql.engines.duckdb.quoting import quote_name
 from orderest_sql.layout import (
     CLOCK,
     CLOCK_IN_UNITS,
@@ -19,6 +19,7 @@ from orderest_sql.layout import (
     Layout,
 )
 from orderest_sql.pipeline.count_columns import BLOCK, FREQUENCIES, HALVES
+from orderest_sql.pipeline.model_table import PREDICTION, ROUNDING, TOP, USE_WHOLE_MODEL
 
 Relation = duckdb.DuckDBPyRelation
 
@@ -33,6 +34,11 @@ _CONSTANTS = {
     "block": list(BLOCK),
     "halves": list(HALVES),
     "frequencies": list(FREQUENCIES),
+    "model": list(MODEL),
+    "prediction": list(PREDICTION),
+    "top": TOP,
+    "rounding": ROUNDING,
+    "use_whole_model": USE_WHOLE_MODEL,
     "duration_part": DURATION_PART,
     "duration_units": DURATION_UNITS,
     "duration_help": DURATION_HELP,
@@ -62,22 +68,18 @@ def conditional_frequencies(relation: Relation, layout: Layout, max_order: int) 
 
 
 def _counts(relation: Relation, layout: Layout, max_order: int, measures: tuple[str, ...]) -> Relation:
-    if layout.row_order:
-        # A relation has no rowid, so number its rows.
-        columns, layout = ", ".join(map(quote_name, layout.columns)), layout.with_row_column()
-        relation = relation.select(f"{columns}, row_number() OVER () AS {layout.order_by[-1]}")
-    counts = relation.query(SOURCE, _query_text(layout, max_order, measures))
+    counts = relation.query(SOURCE, query_text("markov_counts_sql", (SOURCE,), layout, max_order, measures))
     assert counts is not None
     return counts.set_alias(f"markov_counts_{next(_results)}")  # Relations with one alias cannot be joined.
 
 
 @functools.lru_cache
-def _query_text(layout: Layout, max_order: int, measures: tuple[str, ...]) -> str:
-    """Have the macros write their query on a connection of our own, leaving the caller's as it was."""
+def query_text(macro: str, tables: tuple[str, ...], layout: Layout, *options: int | tuple[str, ...]) -> str:
+    """Have a macro write its query on a connection of our own, leaving the caller's as it was."""
     gap = f"{layout.gap.nanoseconds}ns" if isinstance(layout.gap, Duration) else layout.gap
-    names = [list(columns) for columns in (layout.order_by, layout.by, layout.session)]
+    arguments = [*tables, layout.state, layout.order_by, layout.by, layout.session, gap, *options]
+    places = ", ".join("?::VARCHAR[]" if isinstance(value, tuple) else "?" for value in arguments)
     with duckdb.connect(config={"threads": 1}) as con:
         con.execute(macro_script())
-        arguments = [SOURCE, layout.state, *names, gap, max_order, list(measures)]
-        call = "SELECT markov_counts_sql(?, ?, ?::VARCHAR[], ?::VARCHAR[], ?::VARCHAR[], ?, ?, ?)"
-        return str(con.execute(call, arguments).fetchall()[0][0])
+        values = [list(value) if isinstance(value, tuple) else value for value in arguments]
+        return str(con.execute(f"SELECT {macro}({places})", values).fetchall()[0][0])

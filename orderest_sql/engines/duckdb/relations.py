@@ -1,6 +1,7 @@
 """DuckDB relations as tables. DuckDB counts natively; for estimates its columns come to the core as Arrow."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import count
 from typing import cast
@@ -14,8 +15,9 @@ from orderest_sql.core.estimators.order_mix import OrderMix
 from orderest_sql.engines.duckdb import counts
 from orderest_sql.engines.duckdb.quoting import quote_name
 from orderest_sql.errors import OrderestError
-from orderest_sql.layout import Layout
+from orderest_sql.layout import Layout, free_name
 from orderest_sql.pipeline.arrow import to_frame
+from orderest_sql.pipeline.model_table import Model, prediction_keys
 from orderest_sql.pipeline.results import mix_frame
 from orderest_sql.pipeline.sessions import Cut
 from orderest_sql.pipeline.stored import counts_columns
@@ -30,6 +32,7 @@ _TRAVEL_AS = {
     **dict.fromkeys(["BIGNUM", "BIT", "TIME WITH TIME ZONE"], "{}::VARCHAR"),
 }
 _results = count()
+_PASSED = "orderest_result_7f3a9c1e"
 
 
 class RelationTable:
@@ -66,12 +69,39 @@ class RelationTable:
         )
 
     def block_counts(self, layout: Layout, max_order: int, halves: bool) -> Relation:
-        self._check_row_order(layout)
-        return counts.block_counts(self.relation, layout, max_order, halves)
+        return counts.block_counts(*self._numbered(layout), max_order, halves)
 
     def conditional_frequencies(self, layout: Layout, max_order: int) -> Relation:
+        return counts.conditional_frequencies(*self._numbered(layout), max_order)
+
+    def surprise(self, layout: Layout, model: Model) -> Relation:
+        events, numbered = self._numbered(layout)
+        scored = self._with_model(events, "markov_surprise_sql", numbered, model)
+        return (
+            scored.select(f"* EXCLUDE ({quote_name(numbered.order_by[-1])})") if layout.row_order else scored
+        )
+
+    def predict_next(self, layout: Layout, model: Model, top: int) -> Relation:
+        events, layout = self._numbered(layout)
+        return self._with_model(
+            events, "markov_prediction_sql", layout, model, tuple(prediction_keys(layout)), top
+        )
+
+    def _with_model(
+        self, events: Relation, macro: str, layout: Layout, model: Model, *options: int | tuple[str, ...]
+    ) -> Relation:
+        text = counts.query_text(macro, (counts.SOURCE, _PASSED), layout, max(1, model.depth), *options)
+        names = [*model.keys, *model.rows.columns[len(model.keys) :]]
+        return _query_with(events, text, model.rows.to_arrow().rename_columns(names))
+
+    def _numbered(self, layout: Layout) -> tuple[Relation, Layout]:
+        """A relation has no rowid, so for ROW_ORDER its rows are numbered."""
         self._check_row_order(layout)
-        return counts.conditional_frequencies(self.relation, layout, max_order)
+        if not layout.row_order:
+            return self.relation, layout
+        name = free_name("row", self.types)
+        numbered = replace(layout, order_by=(*layout.order_by, name), row_order=False)
+        return self.relation.select(f"*, row_number() OVER () AS {quote_name(name)}"), numbered
 
     def collect(self, names: Sequence[str]) -> pl.DataFrame:
         return to_frame(self.relation.select(", ".join(map(quote_name, names))).to_arrow_table())
@@ -141,18 +171,22 @@ class RelationTable:
             f"#{place + 1}{f'::{casts[place]}' if casts.get(place) else ''} AS {quote_name(name)}"
             for place, name in enumerate(result.columns)
         )
-        # A relation does not give out its connection, so DuckDB has to find this variable by its name.
-        # A table of the same name would be read in its place.
-        orderest_result_7f3a9c1e: pa.Table = result.to_arrow()  # noqa: F841
-        try:
-            relation = self.relation.query(
-                "orderest_events", f"SELECT {columns} FROM orderest_result_7f3a9c1e"
-            )
-        except duckdb.CatalogException as error:
-            raise OrderestError(
-                "This connection may not read Python objects (python_enable_replacements or "
-                "enable_external_access is off), so it cannot take the result. "
-                "Pass relation.pl(), or use the SQL aggregates."
-            ) from error
-        assert relation is not None
-        return relation.set_alias(f"orderest_{next(_results)}")
+        return _query_with(self.relation, f"SELECT {columns} FROM {_PASSED}", result.to_arrow())
+
+
+def _query_with(relation: Relation, text: str, orderest_result_7f3a9c1e: pa.Table) -> Relation:
+    """A query of the relation and a table of ours.
+
+    A relation does not give out its connection, so DuckDB has to find the table by the name of its variable.
+    One of the same name in the database would be read in its place.
+    """
+    try:
+        result = relation.query(counts.SOURCE, text)
+    except duckdb.CatalogException as error:
+        raise OrderestError(
+            "This connection may not read Python objects (python_enable_replacements or "
+            "enable_external_access is off), so it cannot take the result or a model. "
+            "Pass relation.pl(), or use the SQL aggregates and macros."
+        ) from error
+    assert result is not None
+    return result.set_alias(f"orderest_{next(_results)}")

@@ -8,20 +8,37 @@ import pyarrow as pa
 
 from orderest_sql.engines.polars.tables import FrameTable
 from orderest_sql.errors import OrderestError
-from orderest_sql.layout import present_columns
+from orderest_sql.layout import Layout, column_named, present_columns
+from orderest_sql.pipeline import scoring
 from orderest_sql.pipeline.arrow import to_frame
+from orderest_sql.pipeline.model_table import Model
 
 
 class ArrowTable(FrameTable):
     def __init__(self, table: pa.Table, wanted: Sequence[str]) -> None:
+        self.given: Any = table
         # Only the columns that the call names are converted, since others may not convert.
         self.arrow = table.select(present_columns(table.column_names, wanted))
         super().__init__(to_frame(self.arrow))
         self.schema = dict.fromkeys(table.column_names, pl.Null()) | dict(self.schema)
 
+    def surprise(self, layout: Layout, model: Model) -> Any:
+        scored = scoring.surprise(self.frame, layout, model).collect()
+        if not layout.has_lists(to_frame(self.arrow.slice(0, 0)).schema):
+            return self._with_columns(self.given, scored.select("bits"))
+        # Each of the given rows is a session, and the result has a row for each of its steps.
+        new = scored.select(map(column_named, [layout.state, layout.list_number, layout.list_step, "bits"]))
+        return self._with_columns(self.given.take(new[layout.list_number].to_numpy()), new)
+
+    def _with_columns(self, table: Any, columns: pl.DataFrame) -> Any:
+        for name, column in zip(columns.columns, columns.to_arrow().columns, strict=True):
+            place = table.schema.get_field_index(name)
+            table = table.append_column(name, column) if place < 0 else table.set_column(place, name, column)
+        return table
+
     def _in_kind(self, result: pl.DataFrame, by: Sequence[str]) -> Any:
         table = result.to_arrow()
-        for place, name in enumerate(by):
+        for place, name in self._given_keys(by):
             kind = self.arrow.schema.field(name).type
             column = table.column(place)
             if pa.types.is_dictionary(kind):
@@ -32,9 +49,14 @@ class ArrowTable(FrameTable):
                 table = table.set_column(place, table.column_names[place], column.cast(kind))
         return table
 
+    def _given_keys(self, by: Sequence[str]) -> list[tuple[int, str]]:
+        """The number of a list is a key too, but one that we made."""
+        return [(place, name) for place, name in enumerate(by) if name in self.arrow.column_names]
+
 
 class PandasTable(ArrowTable):
     def __init__(self, frame: Any, wanted: Sequence[str]) -> None:
+        given = frame
         # A named index counts as a column.
         levels = [name for name in frame.index.names if name in wanted and name not in frame.columns]
         frame = frame.reset_index(levels) if levels else frame
@@ -43,22 +65,28 @@ class PandasTable(ArrowTable):
         self.schema = dict.fromkeys(
             (name for name in frame.columns if isinstance(name, str)), pl.Null()
         ) | dict(self.schema)
-        self.dtypes = frame.dtypes
+        self.dtypes, self.given = frame.dtypes, given
+
+    def _with_columns(self, table: Any, columns: pl.DataFrame) -> Any:
+        return table.assign(**{column.name: column.to_pandas().array for column in columns})
 
     def _in_kind(self, result: pl.DataFrame, by: Sequence[str]) -> Any:
         import pandas as pd
 
         table = super()._in_kind(result, by)
         # An order can be null, and NumPy's integers would turn into floats.
-        frame = table.to_pandas(types_mapper={pa.int32(): pd.Int32Dtype()}.get)
-        for place, name in enumerate(by):
+        frame = table.to_pandas(types_mapper={pa.int32(): pd.Int32Dtype()}.get, integer_object_nulls=True)
+        for place, name in self._given_keys(by):
             # Arrow-backed keys tell NaN from null, which a trip through NumPy would not.
             mapper = pd.ArrowDtype if isinstance(self.dtypes[name], pd.ArrowDtype) else None
             keys = table.column(place).to_pandas(integer_object_nulls=True, types_mapper=mapper)
             if _is_binned(self.dtypes[name]):
                 bins = self.dtypes[name].categories
                 keys = keys.astype(object).map(dict(zip(map(str, bins), bins, strict=True)))
-            frame.isetitem(place, keys.astype(self.dtypes[name]))
+            dtype = self.dtypes[name]
+            if table.column(place).null_count and dtype.kind in "biu":  # a model's pooled rows have no key
+                dtype = pd.Series(dtype=dtype).convert_dtypes().dtype
+            frame.isetitem(place, keys.astype(dtype))
         return frame
 
 

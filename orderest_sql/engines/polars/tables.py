@@ -9,8 +9,9 @@ import polars as pl
 from orderest_sql.core.analysis import Analysis
 from orderest_sql.core.estimators.order_mix import OrderMix
 from orderest_sql.layout import Layout, column_named
-from orderest_sql.pipeline import counts, lists
+from orderest_sql.pipeline import counts, lists, scoring
 from orderest_sql.pipeline.frames import analyse_frame
+from orderest_sql.pipeline.model_table import Model, prediction_keys
 from orderest_sql.pipeline.preparing import Preparation, prepared_table
 from orderest_sql.pipeline.results import mix_frame, result_schema, value_schema
 from orderest_sql.pipeline.sessions import Cut
@@ -56,6 +57,13 @@ class LazyTable:
         return self._planned(
             counts.conditional_frequencies(self._columns(layout.columns), layout, max_order), layout.by
         )
+
+    def surprise(self, layout: Layout, model: Model) -> Any:
+        return self._planned(scoring.surprise(self.frame, layout, model), ())
+
+    def predict_next(self, layout: Layout, model: Model, top: int) -> Any:
+        plan = scoring.predict_next(self._columns(layout.columns), layout, model, top)
+        return self._planned(plan, prediction_keys(layout))
 
     def collect(self, names: Sequence[str]) -> pl.DataFrame:
         return self._columns(names).collect()

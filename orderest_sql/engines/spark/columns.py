@@ -80,6 +80,7 @@ def value_types(kinds: Mapping[str, Kind], state: st.DataType | None = None) -> 
         Kind.ORDER: st.IntegerType(),
         Kind.COUNT: st.LongType(),
         Kind.REAL: st.DoubleType(),
+        Kind.FLAG: st.BooleanType(),
         Kind.STATUS: st.StringType(),
         Kind.STATE: state,
         Kind.CONTEXT: st.ArrayType(state),

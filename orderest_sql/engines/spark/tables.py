@@ -3,24 +3,25 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
-from operator import or_
+from operator import and_, or_
 
 import polars as pl
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as sf
-from pyspark.sql.types import IntegerType, NullType
+from pyspark.sql.types import DoubleType, IntegerType, LongType, NullType
 
-from orderest_sql.core.analysis import Analysis
+from orderest_sql.core.analysis import Analysis, Learner
 from orderest_sql.core.estimators.order_mix import OrderMix
 from orderest_sql.engines.spark.columns import Types, arrow_schema, bytewise, to_arrow, value_types
 from orderest_sql.engines.spark.pieces import analyse_pieces, cut_pieces, piece_types
 from orderest_sql.engines.spark.tasks import map_parts, on_whole_part
 from orderest_sql.errors import OrderestError
 from orderest_sql.layout import Layout, key_names, present_columns
-from orderest_sql.pipeline import counts
+from orderest_sql.pipeline import counts, scoring
 from orderest_sql.pipeline.arrow import to_frame
 from orderest_sql.pipeline.count_columns import COUNTS, FREQUENCIES, HALVES
 from orderest_sql.pipeline.frames import analyse_frame
+from orderest_sql.pipeline.model_table import PREDICTION, Model, prediction_keys
 from orderest_sql.pipeline.results import mix_frame
 from orderest_sql.pipeline.stored import analyse_counts, counts_columns
 
@@ -91,6 +92,41 @@ class SparkTable:
             frequencies, layout.by, value_types(COUNTS | FREQUENCIES, self.types[layout.state])
         )
 
+    def surprise(self, layout: Layout, model: Model) -> DataFrame:
+        rows, ours = self._events(layout)
+        model, types = model.with_text_as(pl.Binary), self._key_types(layout.columns)
+
+        def work(part: pl.DataFrame, _: int) -> pl.DataFrame:
+            return (
+                scoring.surprise(part.lazy(), ours, model).select(*types, "bits").unique([*types]).collect()
+            )
+
+        # Other columns may be of any type, so they stay behind. Rows that agree in ours have the same bits.
+        bits = map_parts(rows, [*ours.by, *ours.session], on_whole_part(work), types | {"bits": DoubleType()})
+        bits = bits.toDF(*(f"read_{name}" for name in types), "bits")
+        same = (
+            sf.col(name).cast(bytewise(kind)).eqNullSafe(sf.col(f"read_{name}"))
+            for name, kind in types.items()
+        )
+        return (
+            self.frame.join(bits, reduce(and_, same), "left")
+            .select(*self.frame.columns, "bits")
+            .toDF(*self.names, "bits")
+        )
+
+    def predict_next(self, layout: Layout, model: Model, top: int) -> DataFrame:
+        rows, ours = self._events(layout)
+        state, theirs = self.types[layout.state], model.rows.schema["state"]
+        if theirs.is_numeric() and theirs != self.schema[layout.state]:
+            state = LongType() if theirs.is_integer() else DoubleType()
+        model, keys = model.with_text_as(pl.Binary), prediction_keys(layout)
+        values = value_types(PREDICTION, state)
+        types = self._key_types(keys) | values
+        work = on_whole_part(
+            lambda part, _: scoring.predict_next(part.lazy(), ours, model, top).select(*types).collect()
+        )
+        return self._in_kind(map_parts(rows, [*ours.by, *ours.session], work, types), keys, values)
+
     def collect(self, names: Sequence[str]) -> pl.DataFrame:
         return to_frame(to_arrow(self.frame.select([self.aliases[name] for name in names]).toDF(*names)))
 
@@ -103,7 +139,8 @@ class SparkTable:
     def _analyse(self, layout: Layout, analysis: Analysis) -> DataFrame:
         types = self._key_types(layout.by) | value_types(analysis.schema, self.types[layout.state])
         rows, layout = self._events(layout)
-        if not layout.session:
+        apart = () if isinstance(analysis, Learner) else layout.by
+        if not layout.session and apart == layout.by:
             work = on_whole_part(lambda part, threads: analyse_frame(part, layout, analysis, threads))
             return map_parts(rows, layout.by, work, types)
         # Sessions are cut wherever they fall, so no size need be known, and a huge group's rows never meet.
@@ -115,7 +152,7 @@ class SparkTable:
         )
         return map_parts(
             pieces,
-            layout.by,
+            apart,
             lambda batches, threads: analyse_pieces(batches, layout, analysis, threads),
             types,
         )

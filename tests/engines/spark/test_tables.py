@@ -115,6 +115,27 @@ def test_messy_tables(spark, seed):
         assert_as_polars(function, events, case.frame, case.state, **layout, **options)
 
 
+@pytest.mark.parametrize("seed", [0, 3, 4, 10, 12, 16, 19, 21])
+def test_a_model_of_a_messy_table(spark, seed):
+    case = in_spark_types(messy.case(seed))
+    layout = case.layout | ({"session": None} if seed % 5 == 4 else {})
+    events, earlier = to_spark(spark, case.frame), case.frame.head(case.frame.height // 2)
+    with partitioned(spark, 2, 50, 2000):
+        model = assert_as_polars(oe.fit, to_spark(spark, earlier), earlier, case.state, **layout, max_order=2)
+        assert_as_polars(oe.predict_next, events, case.frame, case.state, **layout, model=model)
+        scored = oe.surprise(events, case.state, **layout, model=to_spark(spark, model))
+        assert_same(scored, oe.surprise(case.frame, case.state, **layout, model=model))
+
+
+def test_surprise_keeps_repeated_rows_and_columns_of_any_type(spark, clicks):
+    rows = clicks.head(30).with_columns(extra=pl.struct("page"))
+    rows, model = pl.concat([rows, rows.head(2)]), oe.fit(clicks, "page", **POOLED)
+    scored = oe.surprise(spark.createDataFrame(rows.to_pandas()), "page", **POOLED, model=model).collect()
+    expected = oe.surprise(rows, "page", **POOLED, model=model)["bits"].sort().to_list()
+    assert sorted(row["bits"] for row in scored) == pytest.approx(expected)
+    assert all(row["extra"]["page"] == row["page"] for row in scored)
+
+
 @pytest.mark.parametrize("layout", [PER_USER, POOLED, {"by": "true_order", **POOLED}], ids=str)
 def test_key_histories(spark, clicks, layout):
     with partitioned(spark, 2, 1000, 20_000):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orderest_sql.core.arrays.jit import Array, Codes, Indices, Integers, Reals, inlined, kernel
+from orderest_sql.core.arrays.memory import offsets_of
 from orderest_sql.core.counting.runs import CUT, VISIT, Lineup
 from orderest_sql.core.estimators.model.tree import Tree, working
 from orderest_sql.core.estimators.model.tuning import Trials, Tuned, tune
@@ -58,9 +59,23 @@ def sample(lineup: Lineup, dealt: Deal) -> Hand:
     return Hand(hand.groups, hand.ends[order], hand.fold[order])
 
 
-def tune_levels(tree: Tree, hand: Hand, targets: Reals) -> list[Tuned]:
-    """Every level's settings, given each transition's target in level 0."""
-    trials = Trials(hand.groups, hand.fold, np.ones(len(targets)), hand.owners(), targets, targets.copy())
+def latest(lineup: Lineup, shares: Reals) -> Hand:
+    """The transitions in the last share of each group, as one fold."""
+    lengths = np.ceil(np.diff(lineup.offsets) * shares).astype(np.int64)
+    offsets = offsets_of(lengths)
+    places = np.arange(offsets[-1]) + np.repeat(lineup.offsets[1:] - offsets[1:], lengths)
+    is_transition = np.minimum(lineup.tape[places - 1], lineup.tape[places]) >= 0
+    ends = places[is_transition].astype(np.uint32)
+    return Hand(offsets_of(is_transition)[offsets], ends, np.zeros(len(ends), np.int32))
+
+
+def tune_levels(tree: Tree, hand: Hand, chance: Reals, shared: bool = False) -> list[Tuned]:
+    """Every level's settings, for each group or `shared` by all.
+
+    `chance` holds each transition's target in level 0, and is left with its held-out chance.
+    """
+    groups = hand.groups[[0, -1]] if shared else hand.groups
+    trials = Trials(groups, hand.fold, np.ones(len(chance)), hand.owners(), chance, chance.copy())
     tuned = []
     for k, level in enumerate(tree.levels):
         tree.descend(k, hand.ends, trials.cell)

@@ -33,9 +33,10 @@ def heldout_bits(batch: Batch) -> Arrays:
     return {"heldout_bits": np.where(windows.n_scored > 0, np.maximum(0, nats) / math.log(2), np.nan)}
 
 
-def tune_starts(tree: Tree, at_root: Reals) -> Tuned:
+def tune_starts(tree: Tree, at_root: Reals, shared: bool = False) -> Tuned:
     """The settings for the first events of runs, whose targets are the chances `at_root`."""
-    return tune(tree.starts, None, _each_cell(tree.starts, at_root, at_root))
+    trials = _each_cell(tree.starts, at_root, at_root)
+    return tune(tree.starts, None, trials._replace(groups=trials.groups[[0, -1]]) if shared else trials)
 
 
 def _each_cell(level: Level, chance: Reals, backing: Reals, parents: Indices | None = None) -> Trials:

@@ -55,11 +55,18 @@ class Tree:
 
     def descend(self, k: int, ends: Indices, cells: Indices) -> None:
         """Replace the parents of the events at `ends` on the tape by their cells in level k, or NO_CELL."""
+        oldest = working(len(ends), np.int32)
+        _look_back(self.tape, ends, k, oldest)
+        self.find(k, oldest, cells)
+
+    def find(self, k: int, oldest: Codes, cells: Indices) -> None:
+        """As `descend`, given each block's oldest state."""
         level = self.levels[k]
         if k not in self._tables:
-            self._tables[k] = working(2 << len(level.cell_count).bit_length(), np.uint32, NO_CELL)
-            _index(level, k, self._tables[k])
-        _descend(level, k, self._tables[k], self.tape, ends, cells)
+            table = working(2 << len(level.cell_count).bit_length(), np.uint32, NO_CELL)
+            _index(level, k, table)
+            self._tables[k] = table
+        _find(level, k, self._tables[k], oldest, cells)
 
 
 def working(length: int, dtype: type = np.float64, fill: float | None = None) -> np.ndarray:
@@ -179,12 +186,18 @@ def _index(level: Level, k: int, table: Indices) -> None:
 
 
 @kernel
-def _descend(level: Level, k: int, table: Indices, tape: Codes, ends: Indices, cells: Indices) -> None:
-    """See `Tree.descend`."""
-    for i in range(len(ends)):
+def _find(level: Level, k: int, table: Indices, oldest: Codes, cells: Indices) -> None:
+    """See `Tree.find`."""
+    for i in range(len(cells)):
         if cells[i] != NO_CELL:
-            oldest = max(START, tape[unsigned(max(0, ends[i] - k))])
-            cells[i] = table[_slot(level, k, table, cells[i], oldest)]
+            cells[i] = table[_slot(level, k, table, cells[i], oldest[i])]
+
+
+@kernel
+def _look_back(tape: Codes, ends: Indices, k: int, out: Codes) -> None:
+    """The states k steps before `ends`. Any mark reads as START."""
+    for i in range(len(ends)):
+        out[i] = max(START, tape[unsigned(max(0, ends[i] - k))])
 
 
 def group_cells(level: Level) -> Integers:

@@ -98,10 +98,7 @@ $query$, MAP {
     'session_key': markov_sort_key_sql(markov_columns(session)),
     'each_session': if(len(session) = 0, 'group_id', 'group_id, session_key'),
     'first_key': markov_columns(order_by)[1],
-    'place': if(
-        len(order_by) = 1, markov_columns(order_by)[1],
-        markov_sort_key_sql(markov_columns(order_by), enums_as_declared := true)
-    ),
+    'place': markov_place_sql(order_by),
     'state': markov_columns([state])[1],
     'state_key': markov_sort_key_sql(markov_columns([state])),
     'has_state': markov_present_sql(markov_columns([state])),

@@ -1,0 +1,110 @@
+"""A model's table, checked, and matched to the events that it is to predict."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import polars as pl
+
+from orderest_sql.core.analysis import Kind
+from orderest_sql.core.estimators.model.rows import MODEL
+from orderest_sql.errors import OrderestError
+from orderest_sql.layout import Layout, column_named, is_text, key_names
+
+TOP = 3
+PREDICTION = {"rank": Kind.ORDER, "state": Kind.STATE, "probability": Kind.REAL}
+"""The columns of `predict_next`, after the keys."""
+USE_WHOLE_MODEL = (
+    "Pass the table as fit made it. Filter it only by k, or by group while keeping the pooled rows."
+)
+# Chances that were stored as 32-bit floats still add up this well.
+ROUNDING = 1e-4
+
+
+class Model(NamedTuple):
+    """The format's columns, with text as strings."""
+
+    rows: pl.DataFrame
+    keys: list[str]  # the names of the groups' keys, if they are used. In `rows` they are by0, by1, ...
+
+    @property
+    def depth(self) -> int:
+        """The most steps of history that it uses, of which a run's start is one."""
+        return int(self.rows.select((pl.col("k") + pl.col("at_start")).max()).item())
+
+    def with_text_as(self, dtype: type[pl.DataType]) -> "Model":
+        casts = {pl.String(): dtype(), pl.List(pl.String): pl.List(dtype)}
+        return self._replace(
+            rows=self.rows.cast(
+                {name: casts[kind] for name, kind in self.rows.schema.items() if kind in casts}
+            )
+        )
+
+
+def model_columns(names: Sequence[str]) -> list[str]:
+    """The keys, which are the columns before `pooled`, and then the format's. Refuses any other table."""
+    if absent := [name for name in MODEL if name not in names]:
+        raise OrderestError(
+            f"This is not a model: it has no column {absent[0]!r}. Pass a table that fit made."
+        )
+    return [*(name for name in names[: names.index("pooled")] if name not in MODEL), *MODEL]
+
+
+def matched_model(table: pl.DataFrame, layout: Layout, schema: Mapping[str, pl.DataType]) -> Model:
+    """`table` has the `model_columns`. Groups' models are used if both it and the call have `by`."""
+    keys = table.columns[: -len(MODEL)]
+    used = key_names(layout.by, MODEL) if keys else []
+    if used and set(used) != set(keys):
+        raise OrderestError(
+            f"The model's groups are by {keys}, but by is {list(layout.by)}. "
+            "Pass the same by as to fit, or none for the pooled model. Other keys can go in session."
+        )
+    for theirs, ours in [*zip(layout.by, used, strict=False), (layout.state, "state")]:
+        kinds = {_kind_of(schema[theirs]), _kind_of(table.schema[ours])} - {pl.Null}
+        if len(kinds) > 1:
+            raise OrderestError(
+                f"Column {theirs!r} is {schema[theirs]}, but the model's {ours!r} is {table.schema[ours]}. "
+                "Cast the events' column to that type, or fit the model to events like these."
+            )
+
+    def plain(name: str) -> pl.DataType:
+        return pl.String() if is_text(table.schema[name]) else table.schema[name]
+
+    types = {"pooled": pl.Boolean(), "k": pl.Int32(), "at_start": pl.Boolean(), "state": plain("state")}
+    types |= {"context": pl.List(plain("state"))} | dict.fromkeys(
+        ["probability", "own", "backoff"], pl.Float64()
+    )
+    try:
+        rows = table.select(
+            *(column_named(name).cast(plain(name)).alias(f"by{i}") for i, name in enumerate(used)),
+            *(pl.col(name).cast(types.get(name, pl.Int64)) for name in MODEL),
+        )
+    except pl.exceptions.PolarsError as error:
+        raise OrderestError(
+            "The model's columns have lost their types. Store it in a format that has lists, such as Parquet."
+        ) from error
+    model = Model(rows if used else rows.filter("pooled"), used)
+    _check_chances(model)
+    return model
+
+
+def prediction_keys(layout: Layout) -> list[str]:
+    return list(dict.fromkeys([*layout.by, *layout.session]))
+
+
+def _kind_of(dtype: pl.DataType) -> type[pl.DataType]:
+    """Types of one kind can be compared."""
+    return pl.String if is_text(dtype) else pl.Float64 if dtype.is_numeric() else dtype.base_type()
+
+
+def _check_chances(model: Model) -> None:
+    rows = model.rows
+    if rows.filter("pooled", pl.col("state").is_null()).is_empty():
+        raise OrderestError(f"The model lacks its pooled rows, or was fitted to no events. {USE_WHOLE_MODEL}")
+    is_sound = (pl.col("context").list.len() == pl.col("k")) & (pl.min_horizontal("own", "backoff") >= 0)
+    contexts = rows.group_by(*rows.columns[: len(model.keys)], "pooled", "at_start", "context").agg(
+        error=pl.sum("own") + pl.first("backoff") - 1, is_sound=is_sound.fill_null(False).all()
+    )
+    if not contexts.select(
+        ((pl.col("error").abs() < ROUNDING) & pl.col("is_sound")).fill_null(False).all()
+    ).item():
+        raise OrderestError(f"The model's chances after some context do not add up to 1. {USE_WHOLE_MODEL}")
