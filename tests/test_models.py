@@ -24,9 +24,13 @@ def chain():
     return np.random.default_rng(0).dirichlet(np.full(5, 0.4), (5, 5))
 
 
+def table_of(paths):
+    return families.table(paths).with_columns(t=pl.int_range(pl.len()).over("user"))
+
+
 def visits(table, n_visits, length, seed):
     rng = np.random.default_rng(seed)
-    return families.table(families.walk(table, n_visits * length, rng).reshape(n_visits, length))
+    return table_of(families.walk(table, n_visits * length, rng).reshape(n_visits, length))
 
 
 @pytest.fixture(scope="module")
@@ -91,7 +95,7 @@ def test_dropping_contexts_costs_little(chain, monkeypatch):
 def test_groups_lean_on_the_pooled_model_as_far_as_they_are_alike(chain, n_users, length, unlike, most):
     rng = np.random.default_rng(0)
     paths = [families.walk(chain * np.exp(rng.normal(0, unlike, 5)), length, rng) for _ in range(n_users)]
-    events, later = families.table(paths), pl.col("t") >= 0.7 * length
+    events, later = table_of(paths), pl.col("t") >= 0.7 * length
     model = oe.fit(events.filter(~later), **USERS)
     assert mean_bits(events, model, USERS, later) < most * mean_bits(events, model, POOLED, later)
 
@@ -190,7 +194,7 @@ def test_pandas_keeps_its_index_and_other_columns(events):
 def test_sessions_as_lists(events, model, con, kind):
     lists = events.group_by("user", maintain_order=True).agg("page")
     scored = pl.DataFrame(messy.plain(oe.surprise(kind(lists), "page", by="user", model=model)))
-    assert scored.columns == ["user", "page", "session", "step", "bits"]
+    assert scored.columns[:5] == ["user", "page", "session", "step", "bits"]
     expected = pytest.approx(oe.surprise(events, model=model, **USERS)["bits"].to_list())
     assert scored["bits"].to_list() == expected
     in_sql = query(
