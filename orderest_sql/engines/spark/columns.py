@@ -58,9 +58,12 @@ def to_arrow(frame: DataFrame) -> pa.Table:
 
     def packed(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
-            yield pa.record_batch({"batch": [batch.cast(schema).serialize().to_pybytes()]})
+            yield pa.record_batch(
+                {"batch": [batch.rename_columns(schema.names).cast(schema).serialize().to_pybytes()]}
+            )
 
-    rows = frame.mapInArrow(packed, "batch binary").collect()
+    plain_names = (f"c{place}" for place in range(len(schema)))  # Spark would parse the caller's
+    rows = frame.toDF(*plain_names).mapInArrow(packed, "batch binary").collect()
     return pa.Table.from_batches(
         [pa.ipc.read_record_batch(pa.py_buffer(row[0]), schema) for row in rows], schema
     )

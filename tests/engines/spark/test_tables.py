@@ -4,6 +4,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 import polars as pl
+import pyarrow as pa
 import pytest
 
 import orderest_sql as oe
@@ -44,6 +45,12 @@ def partitioned(spark, n_partitions, rows_in_batch, part_bytes):
 
 def to_spark(spark, frame):
     table = frame.to_arrow().rename_columns([f"x{place}" for place in range(frame.width)])
+    # Spark 3.5 takes neither large lists nor Arrow tables.
+    fields = (
+        f.with_type(pa.list_(f.type.value_type)) if pa.types.is_large_list(f.type) else f
+        for f in table.schema
+    )
+    table = table.cast(pa.schema(fields))
     schema = from_arrow_schema(table.schema, prefer_timestamp_ntz=True)
     if spark.version < "4":
         batches = table.cast(arrow_schema({field.name: field.dataType for field in schema})).to_batches()
