@@ -1,4 +1,6 @@
-"""Simulate users whose order is known, estimate it, and print the estimates beside the truth."""
+"""Simulate events whose order is known, and print the decision and the estimates beside the truth."""
+
+import textwrap
 
 import polars as pl
 
@@ -16,9 +18,15 @@ def share_right(column):
 
 
 pl.Config(tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True, float_precision=2, tbl_rows=-1)
+
+# One second-order chain, cut into short visits.
+visits = oe.simulate(order=2, n_groups=1, n_events=30_000).with_columns(visit=pl.int_range(pl.len()) // 10)
+print("3,000 visits of 10 pages, to a site whose true order is 2:")
+print(textwrap.fill(oe.report(visits, "page", session="visit", order_by="ts").summary, 100))
+
 users = pl.concat(estimates_beside_truth(n_events) for n_events in (30, 100, 300, 1000, 3000))
 
-print("Ten simulated users with 300 events each:")
+print("\nTen simulated users with 300 events each:")
 shown = ["user_id", "true_order", "best_order", "probability", "status", "bic_order", "chi_order"]
 print(users.filter(n_events=300).select(shown).head(10))
 

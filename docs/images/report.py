@@ -1,5 +1,6 @@
-"""Draws report.png beside this file: the top of the report on simulated users. Needs chromium on PATH."""
+"""Draws report.png beside this file: the top of the report on MSNBC. Needs chromium, and ORDEREST_DATA."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -7,10 +8,10 @@ from playwright.sync_api import sync_playwright
 
 import orderest_sql as oe
 
-WIDTH = 880
+WIDTH = 940
 
-clicks = oe.simulate(order=[0, 1, 2, 2, 2, 2], n_groups=1000, n_events=400)
-html = oe.report(clicks, "page", by="user_id", order_by="ts", max_order=4, title="simulated clicks").html
+views = Path(os.environ["ORDEREST_DATA"], "msnbc.parquet")
+html = oe.report(views, "page", session="user", order_by="pos", title="A day on msnbc.com").html
 with sync_playwright() as driver:
     browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
     page = browser.new_page(viewport={"width": WIDTH, "height": 600})

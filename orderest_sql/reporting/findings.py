@@ -26,6 +26,7 @@ LONG: Final = 10
 # Beyond these numbers of events a sample is taken, so that a large table costs little more than its reading.
 _POOLED_EVENTS: Final = 5_000_000
 _GROUPED_EVENTS: Final = 1_000_000
+_LEAST_THINNING: Final = 5  # pooled, an event costs several times what it does in its own group
 
 _LEAST_OWN_GAIN: Final = 0.05
 _GROUPS_TO_LIST: Final = 20
@@ -95,7 +96,9 @@ def find(survey: Survey, max_order: int, estimates: pl.DataFrame | None = None) 
     """The findings and the pooled events behind them. `estimates` are of all groups, or of a sample."""
     sizes = survey.sizes
     whole = survey.pooled() if sizes.height > 1 else survey
-    pooled, answers = whole.sample(_POOLED_EVENTS), estimates
+    pooled, answers = whole, estimates
+    if (n_events := int(sizes["n_events"].sum())) > _POOLED_EVENTS:
+        pooled = whole.sample(min(_POOLED_EVENTS, n_events // _LEAST_THINNING))
     if answers is None or sizes.height > 1:
         answers = pooled.run(api.estimate_order, methods="bayes", max_order=max_order)
     forecast, groups = next(iter(_forecasts(pooled, max_order)), None), None

@@ -105,7 +105,7 @@ def test_a_large_table_is_sampled_and_the_page_says_so(n_groups, monkeypatch):
     monkeypatch.setattr(findings, "_GROUPED_EVENTS", 15_000)
     sampled, lists = found(events, session="visit")
     assert (whole.n_sampled, sampled.n_events, sampled.groups.n_groups) == (None, 48_000, n_groups)
-    assert (sampled.n_sampled, lists["n_grouped"]) == pytest.approx((24_000, 15_000), rel=0.05)
+    assert (sampled.n_sampled, lists["n_grouped"]) == pytest.approx((48_000 / 5, 15_000), rel=0.05)
     assert sampled.forecast.bits == pytest.approx(whole.forecast.bits, rel=0.05)
     assert page(events, session="visit").count("are from a sample of") == 2
 
