@@ -1,6 +1,7 @@
 """The core's columns as a Polars table."""
 
 from collections.abc import Callable, Iterable, Mapping
+from typing import Final
 
 import numpy as np
 import polars as pl
@@ -10,6 +11,10 @@ from orderest_sql.core.arrays.jit import Array
 from orderest_sql.core.estimators.methods import Scores
 from orderest_sql.core.estimators.order_mix import OrderMix
 from orderest_sql.layout import key_names
+
+# Such a chance is only noise to read, and puts its whole column into scientific notation in pandas.
+_NO_CHANCE: Final = 1e-12
+_CHANCES: Final = {"posterior", "dirichlet_posterior", "p_value", "share", "share_low", "share_high"}
 
 
 def value_schema(analysis: Analysis | OrderMix, state: pl.DataType | None = None) -> pl.Schema:
@@ -42,7 +47,7 @@ def collect_values(
     states = labels() if names_states(analysis) else pl.Series()
     for first_group, result in results:
         for name, kind in analysis.schema.items():
-            parts[name].append(_series(result.columns[name], kind, states))
+            parts[name].append(_series(name, result.columns[name], kind, states))
         if result.groups is not None:
             groups.append((result.groups + first_group).astype(np.int32))
     values = pl.DataFrame([pl.concat(series, rechunk=False).alias(name) for name, series in parts.items()])
@@ -68,7 +73,9 @@ def mix_frame(mix: OrderMix, per_group: pl.DataFrame) -> pl.DataFrame:
         for name, kind in mix.per_group.schema.items()
     }
     shares = mix.summarise(columns, tally["n_groups"].cast(pl.Int64).to_numpy())
-    return pl.DataFrame({name: _series(shares[name], kind, pl.Series()) for name, kind in mix.schema.items()})
+    return pl.DataFrame(
+        {name: _series(name, shares[name], kind, pl.Series()) for name, kind in mix.schema.items()}
+    )
 
 
 def packed(analysis: Analysis, values: pl.DataFrame) -> pl.Series:
@@ -95,8 +102,9 @@ def _as_lists(values: pl.Series, sizes: Array) -> pl.Series:
     return pl.concat([values.clear().implode(), lists]).gather(np.cumsum(sizes > 0) * (sizes > 0))
 
 
-def _series(values: Array, kind: Kind, states: pl.Series) -> pl.Series:
+def _series(name: str, values: Array, kind: Kind, states: pl.Series) -> pl.Series:
     if kind is Kind.REAL:
+        values = np.where(values < _NO_CHANCE, 0, values) if name in _CHANCES else values
         return pl.Series(values, dtype=pl.Float64, nan_to_null=True)
     if kind is Kind.COUNT:
         return pl.Series(values.astype(np.int64, copy=False))
