@@ -1,33 +1,37 @@
 """The public functions over tables: check the call, then hand it to the table's engine."""
 
+# The engines answer in kind, which their own types cannot say.
+# mypy: warn-return-any=false
+
 from collections.abc import Sequence
-from typing import Any, Unpack
+from typing import Unpack
 
 from orderest_sql.core.estimators.histories import KeyHistories
-from orderest_sql.core.estimators.methods import DEFAULT_METHODS, Estimate, Scores, method_names
+from orderest_sql.core.estimators.methods import DEFAULT_METHODS, Estimate, MethodName, Scores, method_names
 from orderest_sql.core.estimators.order_mix import OrderMix
 from orderest_sql.core.estimators.shuffle_test import OrderTests
 from orderest_sql.core.options import OptionArguments, Options, check_flag
 from orderest_sql.engines.polars.tables import LazyTable
 from orderest_sql.errors import OrderestError
 from orderest_sql.inputs import counts_table, events_table
+from orderest_sql.kinds import Frame, Plain
 from orderest_sql.layout import ColumnNames, Gap, OrderBy, column_names
 from orderest_sql.pipeline.preparing import Preparation
 from orderest_sql.pipeline.stored import counts_columns, has_halves
 
 
 def estimate_order(
-    events: Any,
+    events: Frame | Plain,
     state: str | None = None,
     *,
     by: ColumnNames = None,
     order_by: OrderBy = None,
     session: ColumnNames = None,
     gap: Gap = None,
-    methods: str | Sequence[str] = DEFAULT_METHODS,
+    methods: MethodName | Sequence[MethodName] = DEFAULT_METHODS,
     max_order: int = Options.max_order,
     **options: Unpack[OptionArguments],
-) -> Any:
+) -> Frame:
     """Estimate how many past steps the next one depends on, for every group.
 
     Args:
@@ -53,7 +57,7 @@ def estimate_order(
 
 
 def order_scores(
-    events: Any,
+    events: Frame | Plain,
     state: str | None = None,
     *,
     by: ColumnNames = None,
@@ -62,7 +66,7 @@ def order_scores(
     gap: Gap = None,
     max_order: int = Options.max_order,
     **options: Unpack[OptionArguments],
-) -> Any:
+) -> Frame:
     """The evidence behind `estimate_order`, whose arguments it takes: a row for each group and order `k`."""
     analysis = Scores(Options.parse(max_order, options))
     with events_table(events, state, by, order_by, session, gap) as (table, layout):
@@ -70,7 +74,7 @@ def order_scores(
 
 
 def order_tests(
-    events: Any,
+    events: Frame | Plain,
     state: str | None = None,
     *,
     by: ColumnNames = None,
@@ -78,7 +82,7 @@ def order_tests(
     session: ColumnNames = None,
     gap: Gap = None,
     max_order: int = Options.max_order,
-) -> Any:
+) -> Frame:
     """For each group and lag `k`, an exact test of whether the state k steps back matters within visits.
 
     `p_value` holds however short or unlike the visits are, and `excess_bits` is how much better order k fits
@@ -90,7 +94,7 @@ def order_tests(
 
 
 def key_histories(
-    events: Any,
+    events: Frame | Plain,
     state: str | None = None,
     *,
     by: ColumnNames = None,
@@ -100,7 +104,7 @@ def key_histories(
     max_order: int = Options.max_order,
     top: int = 10,
     min_order: int = 1,
-) -> Any:
+) -> Frame:
     """Each group's `top` contexts after which the next state differs from what a shorter context predicts.
 
     They are ranked by `bits_saved`, among those of at least `min_order` states. The other
@@ -112,7 +116,7 @@ def key_histories(
 
 
 def order_mix(
-    events: Any,
+    events: Frame | Plain,
     state: str | None = None,
     *,
     by: ColumnNames = None,
@@ -120,7 +124,7 @@ def order_mix(
     session: ColumnNames = None,
     gap: Gap = None,
     max_order: int = Options.max_order,
-) -> Any:
+) -> Frame:
     """The share of groups that has each order `k`, with an interval. Arguments are as in `estimate_order`."""
     mix = OrderMix(Options(max_order))
     with events_table(events, state, by, order_by, session, gap) as (table, layout):
@@ -133,7 +137,7 @@ def order_mix(
 
 
 def block_counts(
-    events: Any,
+    events: Frame | Plain,
     state: str | None = None,
     *,
     by: ColumnNames = None,
@@ -142,7 +146,7 @@ def block_counts(
     gap: Gap = None,
     max_order: int = Options.max_order,
     halves: bool = False,
-) -> Any:
+) -> Frame:
     """How often each `context` of `k` states, oldest first, is followed by each `state`.
 
     Polars and DuckDB count natively, with no Python in the plan. `halves` adds `count_first` and
@@ -155,7 +159,7 @@ def block_counts(
 
 
 def conditional_frequencies(
-    events: Any,
+    events: Frame | Plain,
     state: str | None = None,
     *,
     by: ColumnNames = None,
@@ -163,7 +167,7 @@ def conditional_frequencies(
     session: ColumnNames = None,
     gap: Gap = None,
     max_order: int = Options.max_order,
-) -> Any:
+) -> Frame:
     """`block_counts`, with each context's total `context_count` and each block's `frequency` within it."""
     max_order = Options(max_order).max_order
     with events_table(events, state, by, order_by, session, gap) as (table, layout):
@@ -171,7 +175,7 @@ def conditional_frequencies(
 
 
 def prepare(
-    events: Any,
+    events: Frame | Plain,
     state: str | None = None,
     *,
     by: ColumnNames = None,
@@ -182,7 +186,7 @@ def prepare(
     top_states: int | None = None,
     end: str | int | None = None,
     weight: str | None = None,
-) -> Any:
+) -> Frame:
     """A tidy long table: the `by` columns, `session`, `step` and `state`. Ties and cuts survive.
 
     Pass it on with `"state", session="session", order_by="step"`. It takes Polars, pandas, Arrow and files.
@@ -204,13 +208,13 @@ def prepare(
 
 
 def estimate_from_counts(
-    counts: Any,
+    counts: Frame | Plain,
     *,
     max_order: int,
     by: ColumnNames = None,
-    methods: str | Sequence[str] | None = None,
+    methods: MethodName | Sequence[MethodName] | None = None,
     **options: Unpack[OptionArguments],
-) -> Any:
+) -> Frame:
     """`estimate_order` from a `block_counts` table, made with this `max_order` or a higher one.
 
     Rows of the same block are summed, so stacked daily counts work. χ_n needs one unstacked table with
@@ -230,8 +234,8 @@ def estimate_from_counts(
 
 
 def scores_from_counts(
-    counts: Any, *, max_order: int, by: ColumnNames = None, **options: Unpack[OptionArguments]
-) -> Any:
+    counts: Frame | Plain, *, max_order: int, by: ColumnNames = None, **options: Unpack[OptionArguments]
+) -> Frame:
     """`order_scores` from a `block_counts` table, on the terms of `estimate_from_counts`."""
     checked, keys = Options.parse(max_order, options), column_names("by", by)
     with counts_table(counts, keys) as table:

@@ -1,5 +1,8 @@
 """The public functions about a model of the next step: which order to use, and using it."""
 
+# The engines answer in kind, which their own types cannot say.
+# mypy: warn-return-any=false
+
 from typing import Any
 
 from orderest_sql.core.estimators.model.fit import Fit, FitGroups
@@ -8,6 +11,7 @@ from orderest_sql.core.options import Options, check_whole
 from orderest_sql.engines.table import Table
 from orderest_sql.errors import OrderestError
 from orderest_sql.inputs import counts_table, events_table
+from orderest_sql.kinds import Frame, Plain
 from orderest_sql.layout import ColumnNames, Gap, Layout, OrderBy
 from orderest_sql.pipeline.model_table import TOP, Model, matched_model, model_columns
 
@@ -15,7 +19,7 @@ MOST_RANKS = 2**31 - 1
 
 
 def recommend_order(
-    events: Any,
+    events: Frame | Plain,
     state: str | None = None,
     *,
     by: ColumnNames = None,
@@ -24,7 +28,7 @@ def recommend_order(
     gap: Gap = None,
     max_order: int = Options.max_order,
     tolerance: float = Recommendation.tolerance,
-) -> Any:
+) -> Frame:
     """Which order a forecast should use, and what it gains, on transitions that it was not fitted to.
 
     `useful_order` is the lowest order whose bits are within `tolerance` of the best order's, as a share of
@@ -41,7 +45,7 @@ def recommend_order(
 
 
 def fit(
-    events: Any,
+    events: Frame | Plain,
     state: str | None = None,
     *,
     by: ColumnNames = None,
@@ -49,7 +53,7 @@ def fit(
     session: ColumnNames = None,
     gap: Gap = None,
     max_order: int = Options.max_order,
-) -> Any:
+) -> Frame:
     """A model of the next state, as a plain table of the contexts that matter. There is nothing to tune.
 
     With `by`, the table holds the pooled model, and one for each group that leans on it. The arguments are
@@ -65,7 +69,7 @@ def fit(
 
 
 def predict_next(
-    events: Any,
+    events: Frame | Plain,
     state: str | None = None,
     *,
     model: Any,
@@ -74,7 +78,7 @@ def predict_next(
     session: ColumnNames = None,
     gap: Gap = None,
     top: int = TOP,
-) -> Any:
+) -> Frame:
     """The `top` likeliest states to follow the last event of each group and session.
 
     `model` is what `fit` gave, as any kind of table or a path. A group that it does not know gets the pooled
@@ -89,7 +93,7 @@ def predict_next(
 
 
 def surprise(
-    events: Any,
+    events: Frame | Plain,
     state: str | None = None,
     *,
     model: Any,
@@ -97,7 +101,7 @@ def surprise(
     order_by: OrderBy = None,
     session: ColumnNames = None,
     gap: Gap = None,
-) -> Any:
+) -> Frame:
     """The events, in their own order, and `bits`: -log2 of the chance that the model gave each.
 
     It is null for a row that is skipped. The arguments are those of `predict_next`.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Final, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -34,7 +34,8 @@ METHODS = {
         likelihood.dirichlet_order, {"dirichlet_order": Kind.ORDER}, (likelihood.DIRICHLET_EVIDENCE,)
     ),
 }
-DEFAULT_METHODS = ("bayes", "bic", "chi")
+MethodName: TypeAlias = Literal["bayes", "bic", "chi", "aic", "dirichlet"]
+DEFAULT_METHODS: Final = ("bayes", "bic", "chi")
 
 _LIKELIHOOD_SCORES = "log_likelihood n_parameters aic bic lr p_value log_evidence dirichlet_posterior"
 

@@ -5,7 +5,7 @@ CREATE OR REPLACE MACRO markov_unlisted_sql(source, state) AS
         SELECT
             * REPLACE (unnest([{state}], max_depth := 2) AS {state}),
             unnest(range(len(TRY_CAST({state} AS VARCHAR[])))) AS markov_step
-        FROM (SELECT *, row_number() OVER () AS markov_list FROM {source})
+        FROM (SELECT *, row_number() OVER () - 1 AS markov_list FROM {source})
         WHERE if(ends_with(typeof({state}), ']'), true, error(
             'order_by is required, because a table has no order of its own. Pass order_by := [''ts''] '
             || 'with your time column, or order_by := [''rowid''] if the rows are stored in order. '
