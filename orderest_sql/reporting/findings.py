@@ -17,6 +17,7 @@ from orderest_sql.core.estimators.model.recommend import LEAST_ODDS, Recommendat
 from orderest_sql.core.options import Options
 from orderest_sql.layout import Layout
 from orderest_sql.models import recommend_order
+from orderest_sql.reporting.sessions import unusual_sessions
 from orderest_sql.reporting.survey import Survey
 from orderest_sql.reporting.words import group_label, label
 
@@ -95,7 +96,7 @@ class History(NamedTuple):
 def find(survey: Survey, max_order: int, estimates: pl.DataFrame | None = None) -> tuple[Findings, Survey]:
     """The findings and the pooled events behind them. `estimates` are of all groups, or of a sample."""
     sizes = survey.sizes
-    whole = survey.pooled() if sizes.height > 1 else survey
+    whole = survey.pooled if sizes.height > 1 else survey
     pooled, answers = whole, estimates
     if (n_events := int(sizes["n_events"].sum())) > _POOLED_EVENTS:
         pooled = whole.sample(min(_POOLED_EVENTS, n_events // _LEAST_THINNING))
@@ -143,6 +144,7 @@ def find_for_page(survey: Survey, max_order: int) -> tuple[Findings, dict[str, A
     # Single steps save the most bits, and would crowd out the histories that show memory.
     lists["last_steps"] = _best(histories.filter(pl.col("k") == 1))
     lists["longer_histories"] = _best(histories.filter(pl.col("k") > 1))
+    lists["unusual"] = findings.forecast and unusual_sessions(survey.pooled, max(1, findings.forecast.order))
     return findings, lists
 
 

@@ -11,6 +11,7 @@ import polars as pl
 
 from orderest_sql.core.analysis import Analysis
 from orderest_sql.core.arrays.jit import Integers
+from orderest_sql.core.arrays.memory import offsets_of
 from orderest_sql.core.estimators.methods import Estimate
 from orderest_sql.core.options import Options
 from orderest_sql.engines.polars.tables import CutTable
@@ -61,6 +62,7 @@ class Survey:
         with nullcontext((self.table, self.layout)) if is_plain else open_layout(plain, self.named) as opened:
             yield opened
 
+    @cached_property
     def pooled(self) -> "Survey":
         """One group, in which the groups are sessions. Those with no id drop out, as sessions do."""
         by, cut = self.layout.by, self.cut
@@ -93,6 +95,25 @@ class Survey:
             return self
         chosen = joined.only(rows[kept])
         return replace(self, cut=replace(self.cut, read=lambda: chosen))
+
+    def longest_sessions(self, n_events: int, fewest: int, sizes: range) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """Of the sessions of such `sizes`, the longest up to `n_events` in all, or else the `fewest`.
+
+        Returns their keys, and their steps: `session`, a row of those keys, and `state`, null at a cut.
+        """
+        assert self.cut
+        joined, (rows, _) = self.cut.joined, self.cut.grouping
+        lengths = _lengths(joined)
+        rows = rows[(sizes.start <= lengths[rows]) & (lengths[rows] < sizes.stop)]
+        rows = rows[np.argsort(-lengths[rows], kind="stable")]
+        rows = rows[: max(fewest, int((lengths[rows].cumsum() <= n_events).sum()))]
+        sessions = np.repeat(np.arange(len(rows)), lengths[rows])
+        shifts = joined.sessions.offsets[joined.members[rows]] + 1 - offsets_of(lengths[rows])[:-1]
+        codes = pl.Series(joined.sessions.tape[np.arange(len(sessions)) + shifts[sessions]])
+        steps = pl.DataFrame(
+            {"session": sessions, "state": joined.labels().gather(codes.set(codes < 0, None))}
+        )
+        return encoding.rows_at(joined.firsts, self.layout.session, rows), steps
 
 
 def _as_sessions(layout: Layout) -> Layout:

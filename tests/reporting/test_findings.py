@@ -59,7 +59,7 @@ def test_one_reading_answers_as_the_functions_do(seed, rows_in_memory, monkeypat
     with monkeypatch.context() as patch, survey.surveyed(case.frame, case.state, **layout) as read:
         patch.setattr(partitions, "ROWS_IN_MEMORY", rows_in_memory)
         patch.setattr(partitions, "FAN_OUT", 3)
-        each, pooled = read.run(oe.estimate_order), read.pooled().run(oe.key_histories)
+        each, pooled = read.run(oe.estimate_order), read.pooled.run(oe.key_histories)
     assert_frame_equal(each, oe.estimate_order(case.frame, case.state, **layout))
     together = layout | {"by": None, "session": [*read.named.by, *read.named.session]}
     assert_frame_equal(pooled, oe.key_histories(case.frame, case.state, **together))

@@ -27,6 +27,7 @@ def test_the_page_leads_with_the_finding_and_draws_the_mix_to_scale(show, clicks
         "worth",
         "groups",
         "histories",
+        "sessions",
         "data",
     ]
     assert fits(page)
@@ -54,6 +55,22 @@ def test_pooled_unlike_users_are_not_passed_off_as_memory(show):
     events = oe.simulate(order=1, n_groups=200, n_events=60)
     text = show(render(events, "page", order_by="ts", session="user_id")).inner_text("header")
     assert "At least 1 step matters within single visits. The rest of the gain may come from" in text
+
+
+def test_a_bot_and_a_stray_visitor_stand_out(show, nasty):
+    usual = oe.simulate(order=1, n_groups=1, n_events=6000).select("page", visit=pl.int_range(6000) // 30)
+    bot = {"page": [nasty[0]] * 300 + [None, "page_1"], "visit": [nasty[1]] * 302}
+    stray = {"page": [f"odd_{i}" for i in range(25)], "visit": ["stray"] * 25}
+    events = pl.concat([usual.cast(pl.String), pl.DataFrame(bot), pl.DataFrame(stray)])
+    page = show(render(events, "page", session="visit", order_by=oe.ROW_ORDER), 320)
+    most, least = (
+        " ".join(each.locator("li").first.inner_text().split()) for each in page.locator(".sessions").all()
+    )
+    assert most.startswith("visit stray 25 events")
+    assert most.endswith("odd_6 odd_7 …")
+    assert least.startswith(f"visit {nasty[1]} 301 events")
+    assert least.endswith(f"{nasty[0]} ×300 page_1")
+    assert fits(page)
 
 
 def test_a_notebook_shows_the_page_and_keeps_its_own_style(show, clicks, tmp_path):
