@@ -27,7 +27,6 @@ def test_the_page_leads_with_the_finding_and_draws_the_mix_to_scale(show, clicks
         "worth",
         "groups",
         "histories",
-        "sessions",
         "data",
     ]
     assert fits(page)
@@ -58,7 +57,8 @@ def test_pooled_unlike_users_are_not_passed_off_as_memory(show):
 
 
 def test_a_bot_and_a_stray_visitor_stand_out(show, nasty):
-    usual = oe.simulate(order=1, n_groups=1, n_events=6000).select("page", visit=pl.int_range(6000) // 30)
+    pages = oe.simulate(order=0, n_groups=1, n_events=2000)["page"].replace("page_0", nasty[0])
+    usual = pl.select(page=pages.gather(pl.int_range(6000, eager=True) // 3), visit=pl.int_range(6000) // 30)
     bot = {"page": [nasty[0]] * 300 + [None, "page_1"], "visit": [nasty[1]] * 302}
     stray = {"page": [f"odd_{i}" for i in range(25)], "visit": ["stray"] * 25}
     events = pl.concat([usual.cast(pl.String), pl.DataFrame(bot), pl.DataFrame(stray)])
