@@ -209,5 +209,6 @@ class SparkTable:
     def _in_kind(self, result: DataFrame, by: Sequence[str], values: Types) -> DataFrame:
         """The result with the caller's names and types."""
         types = self._key_types(by) | values
-        typed = result.select([sf.col(name).cast(kind) for name, kind in types.items()])
+        # By name, since Spark 4.0 drops the collation from a type that is given as an object.
+        typed = result.select([sf.col(name).cast(kind.simpleString()) for name, kind in types.items()])
         return typed.toDF(*key_names(by, values), *values)
