@@ -63,7 +63,7 @@ def estimate(
     with _surveyed(events, output, keep=is_seen) as survey:
         result = survey.run(oe.estimate_order, max_order=events.max_order, **options)
         if is_seen:
-            findings, _ = find(survey, events.max_order, result if "status" in result.columns else None)
+            findings, _ = find(survey, events.max_order, result if "bayes" in (method or ["bayes"]) else None)
             summarise = partial(summaries.summarise_estimates, events=events, lead=verdict(findings, SHELL))
         notes = _notes(survey, result, events)
     _hand_on(result, output, summarise, *notes)

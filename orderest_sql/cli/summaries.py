@@ -9,7 +9,7 @@ from orderest_sql.cli.options import Events
 from orderest_sql.cli.terminal import say, show_table
 from orderest_sql.core.estimators.model.folds import N_FOLDS
 from orderest_sql.layout import free_name
-from orderest_sql.reporting.findings import with_endings
+from orderest_sql.reporting.histories import with_endings
 from orderest_sql.reporting.verdict import Verdict, decision, on_longer
 from orderest_sql.reporting.words import SHELL, UNTOLD, counted, order_label, percent
 
@@ -54,13 +54,14 @@ def _lead(headline: str, support: Sequence[str] = ()) -> None:
 
 def summarise_estimates(estimates: pl.DataFrame, events: Events, lead: Verdict) -> None:
     _lead(*lead)
+    own = estimates[:, len(events.layout.by) :]
     if estimates.height > _FIRST_ROWS:
-        _spread(estimates, [name for name in _ORDER_COLUMNS if name in estimates.columns], events.max_order)
+        _spread(own, [name for name in _ORDER_COLUMNS if name in own.columns], events.max_order)
         summarise_rows(estimates, events, _FIRST_ROWS // 2)
     else:
         summarise_rows(estimates, events)
-    if "status" in estimates.columns:
-        _untold(estimates["status"])
+    if "status" in own.columns:
+        _untold(own["status"])
 
 
 def _spread(estimates: pl.DataFrame, methods: Sequence[str], max_order: int) -> None:
@@ -144,7 +145,9 @@ def summarise_frequencies(table: pl.DataFrame, events: Events) -> None:
     """A context occurs as often as the block that it is, which tells how often nothing followed it."""
     n_keys, shown = len(events.layout.by), table.head(_FIRST_ROWS)
     keys = pl.struct(pl.nth(range(n_keys))) if n_keys else pl.lit(0)
-    blocks = table.select("count", key=keys, block=pl.concat_list("context", "state"))
+    blocks = table.filter(pl.col("k") < _FIRST_ROWS).select(
+        "count", key=keys, block=pl.concat_list("context", "state")
+    )
     contexts = shown.select("context_count", key=keys, block="context")
     seen = contexts.join(blocks, ["key", "block"], "left", nulls_equal=True, maintain_order="left")
     shares = (1 - seen["context_count"] / seen["count"]).extend_constant(None, table.height - shown.height)

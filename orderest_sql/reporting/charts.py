@@ -7,7 +7,7 @@ import polars as pl
 
 from orderest_sql.errors import OrderestError, import_extra
 from orderest_sql.inputs import collected, names_of
-from orderest_sql.reporting.findings import with_endings
+from orderest_sql.reporting.histories import with_endings
 from orderest_sql.reporting.words import group_label, label, order_label, percent
 
 if TYPE_CHECKING:

@@ -17,9 +17,10 @@ from orderest_sql.core.estimators.model.recommend import LEAST_ODDS, Recommendat
 from orderest_sql.core.options import Options
 from orderest_sql.layout import Layout
 from orderest_sql.models import recommend_order
+from orderest_sql.reporting.histories import HISTORIES_TO_LIST, best_histories
 from orderest_sql.reporting.sessions import unusual_sessions
 from orderest_sql.reporting.survey import Survey
-from orderest_sql.reporting.words import group_label, label
+from orderest_sql.reporting.words import label
 
 LONG: Final = 10
 """With fewer events, a group can show next to nothing of its own."""
@@ -31,7 +32,6 @@ _LEAST_THINNING: Final = 5  # pooled, an event costs several times what it does 
 
 _LEAST_OWN_GAIN: Final = 0.05
 _GROUPS_TO_LIST: Final = 20
-_HISTORIES_TO_LIST: Final = 5
 _HISTORIES_TO_SEARCH: Final = 10_000
 
 
@@ -81,18 +81,6 @@ class Findings:
     groups: Groups | None = None  # None with fewer than two
 
 
-class History(NamedTuple):
-    """Its shares are of all the times that the context occurred, those that ended a visit included."""
-
-    group: str
-    context: list[str]
-    times: int
-    state: str
-    share: float
-    shorter_share: float
-    end_share: float
-
-
 def find(survey: Survey, max_order: int, estimates: pl.DataFrame | None = None) -> tuple[Findings, Survey]:
     """The findings and the pooled events behind them. `estimates` are of all groups, or of a sample."""
     sizes = survey.sizes
@@ -136,14 +124,14 @@ def find_for_page(survey: Survey, max_order: int) -> tuple[Findings, dict[str, A
     elif estimates is not None:
         lists["mix"] = some.run(api.order_mix, max_order=max_order).sort("k").rows(named=True)
     if findings.groups and findings.groups.own_gain:
-        own = some.run(api.key_histories, max_order=max_order, top=max(1, _HISTORIES_TO_LIST // n_groups))
-        lists["own_histories"] = _best(_sorted(own, by), by)
+        own = some.run(api.key_histories, max_order=max_order, top=max(1, HISTORIES_TO_LIST // n_groups))
+        lists["own_histories"] = best_histories(_sorted(own, by), by)
 
     deepest = min(max_order, max(2, findings.forecast.order if findings.forecast else 0))
     histories = pooled.run(api.key_histories, max_order=deepest, top=_HISTORIES_TO_SEARCH)
     # Single steps save the most bits, and would crowd out the histories that show memory.
-    lists["last_steps"] = _best(histories.filter(pl.col("k") == 1))
-    lists["longer_histories"] = _best(histories.filter(pl.col("k") > 1))
+    lists["last_steps"] = best_histories(histories.filter(pl.col("k") == 1))
+    lists["longer_histories"] = best_histories(histories.filter(pl.col("k") > 1))
     lists["unusual"] = findings.forecast and unusual_sessions(survey.pooled, max(1, findings.forecast.order))
     return findings, lists
 
@@ -213,22 +201,3 @@ def _sorted(result: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
 
 def _answers(estimates: pl.DataFrame) -> list[Answer]:
     return [Answer(*row) for row in estimates.select(Answer._fields).rows()]
-
-
-def with_endings(histories: pl.DataFrame) -> pl.DataFrame:
-    """`key_histories` with `times`, `share` and `shorter_share`, which count the visits that ended there."""
-    goes_on = 1 - pl.col("end_share")
-    return histories.with_columns(
-        times=(pl.col("context_count") / goes_on).round().cast(pl.Int64),
-        share=pl.col("frequency") * goes_on,
-        shorter_share=pl.col("shorter_frequency") * (1 - pl.col("shorter_end_share")),
-    )
-
-
-def _best(histories: pl.DataFrame, by: Sequence[str] = ()) -> list[History]:
-    best = histories.sort("bits_saved", descending=True, maintain_order=True).head(_HISTORIES_TO_LIST)
-    rows = with_endings(best[:, len(by) :]).select(History._fields[1:]).rows()
-    return [
-        History(group_label(by, keys), [*map(label, context)], times, label(state), *shares)
-        for keys, (context, times, state, *shares) in zip(best.rows(), rows, strict=True)
-    ]

@@ -45,7 +45,7 @@ def unusual_sessions(pooled: Survey, order: int) -> Unusual | None:
         for half, other in (halves, halves[::-1])
     )
     sessions = scored.group_by("session").agg(pl.len(), pl.mean("bits"))
-    usual = sessions["bits"].median()
+    usual = sessions.select(pl.median("bits")).item()
     # Rounded, so that equal sessions keep their order however their sums were taken.
     sessions = sessions.with_columns(excess=((pl.col("bits") - usual) * pl.col("len").sqrt()).round(3))
 

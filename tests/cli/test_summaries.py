@@ -31,6 +31,21 @@ def test_one_group_gets_a_sentence(orderest):
     assert "user_id best_order at_least probability status" in shown.words
 
 
+def test_a_key_may_be_named_like_any_column(orderest, clicks):
+    names = ["status", "at_least", "k", "share", "times", "len", "^k.*$"]
+    clicks.head(7200).with_columns(pl.col("user_id").alias(name) for name in names).write_parquet("a.parquet")
+    events = "a.parquet --state page --order-by ts --max-order 2 --by " + " --by ".join(names)
+    for command in [
+        "estimate --method bic",
+        "estimate",
+        "recommend",
+        "tests",
+        "histories",
+        "counts --frequencies",
+    ]:
+        assert "in 12 groups" in orderest(f"{command} {events}", terminal=True).words
+
+
 def test_no_rows(orderest, clicks):
     for command in ["estimate", "recommend", "tests", "scores", "counts", "histories", "mix"]:
         outcome = orderest(f"{command} {CLICKS} --where page=typo", terminal=True)
