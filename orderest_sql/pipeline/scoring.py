@@ -10,7 +10,7 @@ import polars as pl
 
 from orderest_sql.layout import Layout, is_text, key_names
 from orderest_sql.pipeline.model_table import PREDICTION, Model
-from orderest_sql.pipeline.runs import cut_runs, differs, numbered
+from orderest_sql.pipeline.runs import cut_runs, differs, numbered, own_columns
 
 START, UNSEEN, FIRST_STATE = 0, 1, 2
 POOLED = 0
@@ -93,7 +93,10 @@ def surprise(events: pl.LazyFrame, layout: Layout, model: Model) -> pl.LazyFrame
     runs = lookup.coded(cut_runs(events, layout).drop_nulls("state"))
     windows = runs.select("row", "owner", "code", **_lags(lookup.depth, first=1))
     bits = lookup.with_chance(windows).select("row", bits=0 - pl.col("chance").clip(upper_bound=1).log(2))
-    in_order = events.select(row=pl.row_index()).join(bits, "row", "left", maintain_order="left")
+    columns = list(own_columns(events.collect_schema(), layout).values())[len(layout.by) :]
+    skipped = events.select(row=pl.row_index(), is_skipped=pl.any_horizontal(c.is_null() for c in columns))
+    # Sorting puts the bits back in place several times quicker than a join does.
+    in_order = pl.concat([bits, skipped.filter("is_skipped").select("row")], how="diagonal").sort("row")
     return pl.concat([events, in_order.select("bits")], how="horizontal")
 
 
