@@ -31,6 +31,7 @@ _GROUPED_EVENTS: Final = 1_000_000
 _LEAST_THINNING: Final = 5  # pooled, an event costs several times what it does in its own group
 
 _LEAST_OWN_GAIN: Final = 0.05
+_NEARLY_ALL: Final = 0.95
 _GROUPS_TO_LIST: Final = 20
 _HISTORIES_TO_SEARCH: Final = 10_000
 
@@ -178,19 +179,15 @@ def _groups(sizes: pl.DataFrame, estimates: pl.DataFrame | None, max_order: int)
 
 
 def _own_gain(survey: Survey, pooled: Forecast | None, max_order: int) -> float | None:
-    """Only where nearly all events are in long groups, so that both sides are scored on the same ones."""
-    sizes = survey.sizes["n_events"]
-    if (
-        not pooled
-        or not pooled.bits[pooled.order]
-        or sizes.filter(sizes > LONG).sum() < 0.95 * int(sizes.sum())
-    ):
+    """Only for groups that repeat their states. A group's own model is told which states those are."""
+    sizes, by = survey.sizes, survey.layout.by
+    is_ample = (pl.col("n_events") > LONG * pl.col("n_states")).cast(pl.Int64)
+    pooled_bits = pooled.bits[pooled.order] if pooled else 0
+    if not pooled_bits or sizes.select(is_ample.dot("n_events") / pl.sum("n_events")).item() < _NEARLY_ALL:
         return None
-    some, by = survey.sample(_GROUPED_EVENTS), survey.layout.by
-    bits = _sorted(some.run(recommend_order, max_order=max_order), by)["bits"].fill_null(
-        pooled.bits[pooled.order]
-    )
-    gain = 1 - np.average(bits, weights=_sorted(some.sizes, by)["n_events"]) / pooled.bits[pooled.order]
+    some = survey.sample(_GROUPED_EVENTS)
+    bits = _sorted(some.run(recommend_order, max_order=max_order), by)["bits"].fill_null(pooled_bits)
+    gain = 1 - np.average(bits, weights=_sorted(some.sizes, by)["n_events"]) / pooled_bits
     return float(gain) if gain >= _LEAST_OWN_GAIN else None
 
 

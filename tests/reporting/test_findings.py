@@ -94,6 +94,9 @@ def test_groups_with_habits_of_their_own_are_told_apart_from_alike_ones(clicks):
     assert lists["own_histories"]
     one = oe.simulate(2, n_groups=1, n_events=20_000).with_columns(user_id=pl.int_range(20_000) // 500)
     assert found(one)[0].groups.own_gain is None
+    row = pl.int_range(6000)
+    many_pages = pl.select(user_id=row // 30, ts=row, page=row.hash() % 1000)
+    assert found(many_pages)[0].groups.own_gain is None
 
 
 @pytest.mark.parametrize("n_groups", [3, 400])
