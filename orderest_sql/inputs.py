@@ -13,6 +13,7 @@ from orderest_sql.engines.polars.tables import FrameTable, LazyTable, ScanTable
 from orderest_sql.engines.table import Table
 from orderest_sql.errors import OrderestError
 from orderest_sql.files import Files, open_events, open_table
+from orderest_sql.files.columns import THE_REST
 from orderest_sql.files.source import LINE
 from orderest_sql.layout import ROW_ORDER, ColumnNames, Gap, Layout, OrderBy, check_columns
 from orderest_sql.pipeline.count_columns import COUNTS, HALVES
@@ -59,6 +60,7 @@ def open_layout(events: Any, layout: Layout, extra: Sequence[str] = ()) -> Itera
         with open_events(files, layout, extra) as (scan, fitted):
             yield ScanTable(scan), fitted
     else:
+        extra = [name for name in extra if name != THE_REST]  # a table keeps all its columns anyway
         table = _as_table(events, list(dict.fromkeys([*layout.columns, *extra])))
         check_columns(extra, table.schema)
         if layout.has_lists(table.schema):

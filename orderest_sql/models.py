@@ -3,6 +3,7 @@
 # The engines answer in kind, which their own types cannot say.
 # mypy: warn-return-any=false
 
+from dataclasses import replace
 from typing import Any
 
 from orderest_sql.core.estimators.model.fit import Fit, FitGroups
@@ -10,6 +11,8 @@ from orderest_sql.core.estimators.model.recommend import Recommendation
 from orderest_sql.core.options import Options, check_whole
 from orderest_sql.engines.table import Table
 from orderest_sql.errors import OrderestError
+from orderest_sql.files import Files
+from orderest_sql.files.columns import THE_REST
 from orderest_sql.inputs import counts_table, events_table
 from orderest_sql.kinds import Frame, Plain
 from orderest_sql.layout import ColumnNames, Gap, Layout, OrderBy
@@ -88,6 +91,8 @@ def predict_next(
         The `by` and `session` columns, `rank` from 1, `state` and `probability`.
     """
     check_whole("top", top, 1, MOST_RANKS)
+    if isinstance(events, Files):
+        events = replace(events, end=None, weight=None)  # open sessions, with one answer each
     with events_table(events, state, by, order_by, session, gap) as (table, layout):
         return table.predict_next(layout, _read_model(model, table, layout), int(top))
 
@@ -106,7 +111,7 @@ def surprise(
 
     It is null for a row that is skipped. The arguments are those of `predict_next`.
     """
-    with events_table(events, state, by, order_by, session, gap) as (table, layout):
+    with events_table(events, state, by, order_by, session, gap, [THE_REST]) as (table, layout):
         if taken := [name for name in table.schema if name.lower() == "bits"]:
             raise OrderestError(f"The events have a column {taken[0]!r} already. Rename it or drop it.")
         return table.surprise(layout, _read_model(model, table, layout))

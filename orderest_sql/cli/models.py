@@ -1,7 +1,7 @@
 """The commands that fit a model and use it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,6 +15,7 @@ from orderest_sql.cli.options import Events, Output, with_groups
 from orderest_sql.cli.running import POOLED, example, hand_on, notes_on, reading, run
 from orderest_sql.cli.terminal import remark, say
 from orderest_sql.core.options import Options
+from orderest_sql.files.columns import THE_REST
 from orderest_sql.files.writing import WRITERS, check_output
 from orderest_sql.pipeline.model_table import TOP
 from orderest_sql.reporting.words import counted
@@ -43,12 +44,13 @@ def predict(
     top: Annotated[int, Option(metavar="N", help="How many states to list for each session.")] = TOP,
 ) -> None:
     """List the likeliest states to follow each session's last event."""
+    events = replace(events, end=None, weight=None)  # as predict_next would, but before they are read
     _use(partial(oe.predict_next, top=top), events, model, output, summaries.first_rows)
 
 
 def surprise(events: NewEvents, model: ModelFile, output: Output = None) -> None:
     """Give each event the bits that the model needs for it."""
-    _use(oe.surprise, events, model, output, _summarise_surprise)
+    _use(oe.surprise, events, model, output, _summarise_surprise, THE_REST)
 
 
 def add_commands(app: Typer) -> None:
@@ -63,10 +65,11 @@ def _use(
     model: Path,
     output: Path | None,
     summarise: Callable[[pl.DataFrame], None],
+    *extra: str,
 ) -> None:
     if output:
         check_output(output, WRITERS, oe.Files(model).find())
-    with reading(events, output, keep=False) as survey:
+    with reading(events, output, keep=False, extra=extra) as survey:
         result = survey.run(function, model=model)
         notes = notes_on(survey, survey.sizes, events)
     hand_on(result, output, summarise, *notes)

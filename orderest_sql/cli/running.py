@@ -1,7 +1,7 @@
 """What the commands share: reading the events, and handing on a result with remarks."""
 
 import sys
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -28,12 +28,16 @@ def example(*lines: str) -> str:
 
 @contextmanager
 def reading(
-    events: Events, output: Path | None, extensions: Collection[str] = WRITERS, keep: bool = True
+    events: Events,
+    output: Path | None,
+    extensions: Collection[str] = WRITERS,
+    keep: bool = True,
+    extra: Sequence[str] = (),
 ) -> Iterator[Survey]:
     with progress_bar(), parsed_once(events.files) as files:
         if output:
             check_output(output, extensions, files.find())
-        with surveyed(files, keep=keep, **events.description) as survey:
+        with surveyed(files, keep=keep, extra=extra, **events.description) as survey:
             yield survey
 
 

@@ -18,6 +18,9 @@ FileFrames = Mapping[Path, pl.LazyFrame]
 HEADER_ROWS: Final = 100
 """How far down a file its header may be."""
 
+THE_REST: Final = "\0the rest"
+"""Among the names to read, all the other columns."""
+
 PARAMETER_VALUES: Final = ("string_value", "int_value", "float_value", "double_value")
 """GA4 keeps parameters as a list of {key, value}, where the value fills one of these fields."""
 
@@ -45,9 +48,19 @@ def stored_names(names: Sequence[str], header: Iterable[str], path: Path) -> lis
     A range among the names stands for its columns, in the file's order.
     """
     header = list(header)
-    names = list(dict.fromkeys(column for name in names for column in _spelt_out(name, header, path)))
+    given = [name for name in names if name != THE_REST]
+    columns = list(dict.fromkeys(column for name in given for column in _spelt_out(name, header, path)))
+    names = _with_the_rest(columns, header, in_order=columns == given) if THE_REST in names else columns
     only_keys = set(map(folded, folder_keys(path))) - set(map(folded, header))
     return [name for name in names if folded(name) not in only_keys] or list(names)
+
+
+def _with_the_rest(names: list[str], header: Sequence[str], in_order: bool) -> list[str]:
+    """Add the other columns that have a name to themselves. A range has to stay in front."""
+    cells, named = list(map(folded, header)), set(map(folded, names))
+    rest = [cell for cell in header if folded(cell) not in {"", *named} and header.count(cell) == 1]
+    places = {cell: place for place, cell in enumerate(cells)}
+    return sorted([*names, *rest], key=lambda name: places.get(folded(name), len(cells)) * in_order)
 
 
 def range_ends(name: str, header: Iterable[str]) -> tuple[str, str] | None:
@@ -71,6 +84,11 @@ def with_folder_keys(frame: pl.LazyFrame, names: Sequence[str], path: Path) -> p
     """Add the columns that `stored_names` left out."""
     stored = frame.collect_schema()
     keys = {folded(key): value for key, value in folder_keys(path).items()}
+    names = [name for name in names if name != THE_REST] + [
+        key
+        for key in folder_keys(path)
+        if THE_REST in names and folded(key) not in map(folded, [*names, *stored])
+    ]
     if not (added := {name: keys[folded(name)] for name in names if name not in stored}):
         return frame
     row = with_whole_numbers(pl.LazyFrame([added], dict.fromkeys(added, pl.String)), added).collect()
@@ -98,13 +116,14 @@ def find_header(rows: Sequence[Sequence[str]], names: Collection[str]) -> int:
 
 
 def count_names(row: Sequence[str], names: Collection[str]) -> int:
-    cells = set(map(folded, row))
+    cells = {folded(THE_REST), *map(folded, row)}
     return sum(any(folded(end) in cells for end in range_ends(name, row) or [name]) for name in names)
 
 
 def header_positions(names: Sequence[str], header: Sequence[str], path: Path) -> dict[str, int]:
     """Where each of the `stored_names` is in a row that was taken for the header."""
-    names = stored_names(names, header, path)
+    wanted = stored_names(names, header, path)
+    names = stored_names([name for name in names if name != THE_REST], header, path)
     is_data = any(re.fullmatch(r"[-+]?\d[-+\d.,:/ TZ]*", cell.strip()) for cell in header)
     # One name may be among a row's values by chance.
     if is_data and count_names(header, names) < min(len(names), 2):
@@ -113,7 +132,7 @@ def header_positions(names: Sequence[str], header: Sequence[str], path: Path) ->
             f"{path} seems to have no header: no line names {missing!r}, and {', '.join(header)[:200]!r} "
             "looks like data. Put the names of the columns on the first line, or check that name."
         )
-    return {name: find_column(name, header, path) for name in names}
+    return {name: find_column(name, header, path) for name in wanted}
 
 
 def with_whole_numbers(frame: pl.LazyFrame, names: Collection[str]) -> pl.LazyFrame:

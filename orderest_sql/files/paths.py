@@ -28,7 +28,8 @@ def with_range_joined(frame: pl.LazyFrame, names: Sequence[str], path: Path) -> 
     columns = [column_named(n).fill_nan(None) if schema[n].is_float() else column_named(n) for n in steps]
     as_text = len(dtypes) > 1 and any(map(is_text, dtypes))
     lists = pl.concat_list(column.cast(pl.String) if as_text else column for column in columns)
-    return frame.select(lists.alias(state), *(column_named(name) for name in names if name in schema))
+    kept = (column_named(name) for name in schema if name in names or name not in steps)
+    return frame.select(lists.alias(state), *kept)
 
 
 def without_padding(frame: pl.LazyFrame, state: str) -> pl.LazyFrame:

@@ -10,7 +10,7 @@ import polars as pl
 
 from orderest_sql import progress
 from orderest_sql.errors import OrderestError
-from orderest_sql.files.columns import FileFrames, with_folder_keys
+from orderest_sql.files.columns import THE_REST, FileFrames, with_folder_keys
 from orderest_sql.files.conditions import keep_matching, parse_conditions
 from orderest_sql.files.finding import is_stream
 from orderest_sql.files.formats import format_of
@@ -31,7 +31,7 @@ from orderest_sql.files.readers.typed import (
 from orderest_sql.files.readers.xes import read_xes
 from orderest_sql.files.scratch import Scratch
 from orderest_sql.files.source import LINE, PIPED_STEM, Files, describe
-from orderest_sql.files.stacking import stack
+from orderest_sql.files.stacking import stack, with_same_columns
 from orderest_sql.files.times.order_keys import check_time_format, fit_gap, parse_key
 from orderest_sql.layout import Layout, check_columns, column_named, is_text
 from orderest_sql.pipeline.advice import on_paths
@@ -124,10 +124,7 @@ def _parse(
     parts = _read_as_one(paths, names, layout, files) or _read_each(paths, names, files, scratch)
     for path, frame in parts.items():
         _check_scalars(frame, [condition.name for condition in conditions], path)
-    parts = {
-        path: frame.select(map(column_named, columns))
-        for path, frame in keep_matching(parts, conditions).items()
-    }
+    parts = with_same_columns(keep_matching(parts, conditions), columns)
     if files.split is not None:
         parts = split_paths(parts, state, files.split)
     parts = {path: with_nulls(frame, layout, files.null, path) for path, frame in parts.items()}
@@ -137,7 +134,13 @@ def _parse(
         parts = parse_key(parts, name, index == 0, files.time_format, scratch)
     events = stack(parts)
     if files.drop_duplicates:
-        events = scratch.keep(events.unique(keep="first", maintain_order=True))
+        events = scratch.keep(
+            events.unique(
+                [column_named(name) for name in columns if name != THE_REST],
+                keep="first",
+                maintain_order=True,
+            )
+        )
     elif len(parts) > _MOST_SCANS:
         events = scratch.keep(events)
     progress.report("Reading", len(paths), len(paths))
@@ -165,7 +168,7 @@ def _read_as_one(paths: list[Path], names: Sequence[str], layout: Layout, files:
     """
     if len(paths) == 1 or files.table or files.time_format or set(map(format_of, paths)) != {"Parquet"}:
         return {}
-    if layout.state == LINE or ".." in layout.state:
+    if layout.state == LINE or THE_REST in names or ".." in layout.state:
         return {}
     schemas = []
     for path in paths:
@@ -182,7 +185,7 @@ def _read_as_one(paths: list[Path], names: Sequence[str], layout: Layout, files:
 
 def _checked(frame: pl.LazyFrame, names: Sequence[str], path: Path) -> pl.LazyFrame:
     """Only the state, which is named first, may hold lists."""
-    _check_scalars(frame, names[1:], path)
+    _check_scalars(frame, [name for name in names[1:] if name != THE_REST], path)
     if frame.collect_schema()[names[0]] == pl.Array:
         return frame.with_columns(column_named(names[0]).arr.to_list())
     return frame

@@ -1,18 +1,38 @@
 """Several files as one table."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Final
 
 import polars as pl
 
 from orderest_sql.errors import OrderestError
-from orderest_sql.files.columns import FileFrames
+from orderest_sql.files.columns import THE_REST, FileFrames
 from orderest_sql.files.formats import format_of
 from orderest_sql.layout import column_named, is_text
 
 _EXACT_BELOW: Final[dict[object, int]] = {pl.Float16: 2**11, pl.Float32: 2**24, pl.Float64: 2**53}
 """Where each type of float starts to skip whole numbers."""
 _FIX: Final = "Export the files alike, or read them apart."
+
+
+def with_same_columns(parts: FileFrames, names: Sequence[str]) -> FileFrames:
+    """The named columns. THE_REST are null in the files that lack them, and are text if any file's are."""
+    if THE_REST not in names:
+        return {path: frame.select(map(column_named, names)) for path, frame in parts.items()}
+    schemas = {path: frame.collect_schema() for path, frame in parts.items()}
+    every = dict.fromkeys(name for schema in schemas.values() for name in schema)
+    texts = {name for schema in schemas.values() for name in schema if schema[name] == pl.String} - set(names)
+
+    def column(name: str, schema: pl.Schema) -> pl.Expr:
+        if name not in schema:
+            return pl.lit(None).alias(name)
+        is_cast = name in texts and schema[name].is_numeric()
+        return column_named(name).cast(pl.String) if is_cast else column_named(name)
+
+    return {
+        path: frame.select(column(name, schemas[path]) for name in every) for path, frame in parts.items()
+    }
 
 
 def stack(parts: FileFrames) -> pl.LazyFrame:

@@ -1,6 +1,6 @@
 """Events that are read, encoded and cut into runs once, for all that a page or a command says about them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -127,13 +127,15 @@ def _lengths(joined: Joined) -> Integers:
 
 
 @contextmanager
-def surveyed(events: Any, state: str | None, keep: bool = True, **description: Any) -> Iterator[Survey]:
+def surveyed(
+    events: Any, state: str | None, keep: bool = True, extra: Sequence[str] = (), **description: Any
+) -> Iterator[Survey]:
     """`keep` them for several questions. That holds four bytes an event, on disk, and a row a session."""
     # Without a state, a list of text is a sequence.
     found = None if state is None and isinstance(events, list | tuple) else as_files(events)
     with (
         parsed_once(found) if found else nullcontext() as files,
-        events_table(files or events, state, **description) as (table, layout),
+        events_table(files or events, state, **description, extra=extra) as (table, layout),
     ):
         named = Layout.parse(layout.state if state is None else state, **description)
         yield Survey(table, layout, table.cut(layout) if keep else None, files, named)

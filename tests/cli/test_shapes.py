@@ -57,3 +57,14 @@ def test_remarks_name_the_users_own_columns(orderest, clicks):
 def test_a_missing_or_repeated_state_leads_to_the_shapes(orderest, paths):
     assert "pass --split" in orderest("estimate paths.csv").err
     assert "FIRST..LAST" in orderest("estimate paths.csv --state a --state b").err
+
+
+def test_a_model_of_paths(orderest, paths):
+    line = "paths.csv --state path --split >"
+    assert orderest(f"fit {line} --end END --weight n -o model.parquet").status == 0
+    said = orderest(f"predict {line} --model model.parquet").table
+    assert orderest(f"predict {line} --end END --weight n --model model.parquet").table.equals(said)
+    files = oe.Files("paths.csv", split=">", end="END", weight="n")
+    assert oe.predict_next(files, "path", model="model.parquet").equals(said)
+    scored = orderest(f"surprise {line} --model model.parquet").table
+    assert scored.columns == ["user_id", "path", "n", "session", "step", "bits"]

@@ -174,3 +174,39 @@ def test_null_also_serves_times_and_typed_files(tmp_path):
     assert read(path, by=None, null="-99")["page"].to_list() == [None, 3]
     path = save(tmp_path / "a.jsonl", '{"ts": 1, "page": NaN}\n{"ts": 2, "page": "NA"}\n')
     assert read(path, by=None)["page"].to_list() == [None, "NA"]
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet", "ndjson", "excel"])
+def test_surprise_hands_back_every_column(tmp_path, kind):
+    first = pl.DataFrame({"note": ["x", "y", "z"], "page": [*"aab"], "ts": [1, 1, 2], "n": [7, 8, 9]})
+    for day, table in enumerate([first, first.drop("n").with_columns(pl.col("ts") + 5)]):
+        (folder := tmp_path / f"day={day}").mkdir()
+        getattr(table, f"write_{kind}")(folder / f"a.{'xlsx' if kind == 'excel' else kind}")
+    files = oe.Files(tmp_path, drop_duplicates=True)
+    scored = oe.surprise(files, "page", order_by="ts", model=oe.fit([*"abab"]))
+    assert scored.columns == ["note", "page", "ts", "n", "day", "bits"]
+    assert scored.drop("page", "bits").rows() == [
+        ("x", 1, 7, 0),
+        ("z", 2, 9, 0),
+        ("x", 6, None, 1),
+        ("z", 7, None, 1),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", "Title\n,page,x,x,Note\n0,a,1,2,k\n"),
+        ("a.jsonl", '{"page": "a", "items": [{"id": 1}], "Note": "k"}'),
+        ("a.xes", '<log><event><string key="page" value="a"/><string key="Note" value="k"/></event></log>'),
+    ],
+)
+def test_other_columns_never_stop_surprise(tmp_path, name, text):
+    scored = oe.surprise(save(tmp_path / name, text), "page", order_by=oe.ROW_ORDER, model=oe.fit([*"ab"]))
+    assert scored.drop("bits").rows(named=True) == [{"page": "a", "Note": "k"}]
+
+
+def test_files_need_not_spell_the_other_columns_alike(tmp_path):
+    paths = [save(tmp_path / f"{n}.csv", f"page,price\na,{price}\n") for n, price in enumerate(["7", "7.0"])]
+    scored = oe.surprise(paths, "page", order_by=oe.ROW_ORDER, model=oe.fit([*"ab"]))
+    assert scored["price"].to_list() == ["7", "7.0"]

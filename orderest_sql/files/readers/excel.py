@@ -9,6 +9,7 @@ import polars as pl
 from orderest_sql.errors import OrderestError, import_extra, unknown_name
 from orderest_sql.files.columns import (
     HEADER_ROWS,
+    THE_REST,
     count_names,
     find_header,
     header_positions,
@@ -48,10 +49,11 @@ def read_excel(path: Path, names: Sequence[str], files: Files, scratch: Scratch)
         )
     sheet = max(sheets, key=lambda sheet: (count_names(sheet.header, names), len(sheet.header)))
     found = header_positions(names, sheet.header, path)
+    needed = stored_names([name for name in names if name != THE_REST], sheet.header, path)
     names, positions = list(found), list(found.values())
     for cell in sheet.errors:
         row, position = cell.offset_position
-        if row > sheet.header_row and position in positions:
+        if row > sheet.header_row and position in map(found.get, needed):
             raise OrderestError(
                 f"{path}: column {names[positions.index(position)]!r} has a spreadsheet error in row "
                 f"{cell.position[0] + 1} ({cell.detail}). Mend or empty the cell."

@@ -52,6 +52,7 @@ class _Field(NamedTuple):
 def read_json_lines(path: Path, names: Sequence[str], files: Files, scratch: Scratch) -> pl.LazyFrame:
     import duckdb
 
+    needed = names
     with scratch.plain_text(path, files.encoding) as text:
         try:
             seen = _sample_fields(text, scratch)
@@ -74,6 +75,8 @@ def read_json_lines(path: Path, names: Sequence[str], files: Files, scratch: Scr
     for index, (name, found) in enumerate(zip(names, starts, strict=True)):
         characters = {character for start in found for character in start.removeprefix("[")}
         if {"{", "["} & characters:
+            if name not in needed:
+                continue
             raise OrderestError(
                 f"{path}: {name!r} holds objects or lists of lists, but plain values are needed. "
                 f"Name a field of it, as in '{name}.field'."
@@ -85,7 +88,7 @@ def read_json_lines(path: Path, names: Sequence[str], files: Files, scratch: Scr
         if '"' not in characters:
             unquoted.append(name)
     frame = with_whole_numbers(frame.select(**columns), unquoted)
-    if absent := [name for name, found in zip(names, starts, strict=True) if not found]:
+    if absent := [name for name, found in zip(names, starts, strict=True) if not found and name in needed]:
         raise AbsentField({name: unknown_column(name, known, path) for name in absent}, frame)
     return frame
 

@@ -11,7 +11,7 @@ from xml.parsers import expat
 import polars as pl
 
 from orderest_sql.errors import OrderestError
-from orderest_sql.files.columns import find_column, folded, stored_names, with_whole_numbers
+from orderest_sql.files.columns import THE_REST, find_column, folded, stored_names, with_whole_numbers
 from orderest_sql.files.scratch import Scratch, unpacked
 from orderest_sql.files.source import Files
 from orderest_sql.layout import column_named
@@ -42,7 +42,7 @@ class _Log:
         elif parent in ("event", "trace") and "key" in attributes:
             key = attributes["key"] if parent == "event" else "case:" + attributes["key"]
             if key not in self.is_wanted:
-                self.is_wanted[key] = folded(key) in self.folded_names
+                self.is_wanted[key] = bool({folded(key), folded(THE_REST)} & self.folded_names)
             if self.is_wanted[key]:
                 (self.trace_events[-1] if parent == "event" else self.trace)[key] = attributes.get("value")
 
