@@ -80,7 +80,12 @@ def _without_bytes(series: pl.Series) -> pl.Series:
 
 def _flat(series: pl.Series) -> pl.Series:
     if series.dtype.is_nested():
-        encoded = series.alias("x").to_frame().to_struct(series.name).struct.json_encode()
+        try:
+            encoded = series.alias("x").to_frame().to_struct(series.name).struct.json_encode()
+        except pl.exceptions.ComputeError as error:  # a map whose keys are not text
+            raise OrderestError(
+                f"Column {series.name!r} has no form as text. Write a .parquet file."
+            ) from error
         return encoded.str.strip_prefix('{"x":').str.strip_suffix("}")
     if series.dtype == pl.Duration:
         return series.dt.to_string("iso")

@@ -28,7 +28,8 @@ def test_weighted_paths(orderest, paths):
     expected = oe.prepare(paths.with_columns(pl.col("path").str.split(">")), "path", weight="n", end="END")
     assert orderest(f"prepare {line}").table.equals(expected)
     assert "Read 1,400 events from paths.csv, pooled" in orderest(f"estimate {line}", terminal=True).words
-    assert "1,400" in orderest(f"report {line}").out
+    page = orderest(f"report {line}").out
+    assert all(text in page for text in ("1,400", "closed with END", "counts as often as"))
 
 
 @pytest.mark.parametrize("order", ["", "--row-order"])
