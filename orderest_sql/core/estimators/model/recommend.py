@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orderest_sql.core.analysis import NULL, Kind, Result
-from orderest_sql.core.arrays.jit import Codes, Indices, Reals, kernel
+from orderest_sql.core.analysis import NULL, Arrays, Kind, Result
+from orderest_sql.core.arrays.jit import Codes, Indices, Integers, Reals, kernel
 from orderest_sql.core.counting.batch import Source
-from orderest_sql.core.counting.runs import Lineup
+from orderest_sql.core.counting.runs import Lineup, Sessions, line_up
 from orderest_sql.core.counting.transitions import without_lone_events
 from orderest_sql.core.counting.windows import windows_of
 from orderest_sql.core.estimators.model.folds import N_FOLDS, Hand, deal, draw, sample, tune_levels
@@ -47,22 +47,39 @@ class Recommendation:
 
     def __call__(self, source: Source) -> Result:
         assert isinstance(source, Lineup), "counts have no sessions to hold out"
-        nats, hits, n_transitions = _cross_validate(source, self.options.max_order)
+        told = np.flatnonzero(_n_transitions(source) >= N_FOLDS)
+        columns = {name: np.full(len(source.n_events), np.nan) for name in self.schema}
+        columns["useful_order"] = np.full(len(source.n_events), NULL)
+        if len(told):
+            lineup = source if len(told) == len(source.n_events) else _only(source, told)
+            for name, values in self._recommend(lineup).items():
+                columns[name][told] = values
+        return Result(columns)
+
+    def _recommend(self, lineup: Lineup) -> Arrays:
+        nats, hits, n = _cross_validate(lineup, self.options.max_order)
         best = nats.min(axis=1, keepdims=True)
         order = (nats <= best + np.maximum(float(self.tolerance) * best, math.log(LEAST_ODDS))).argmax(axis=1)
-        is_told, groups = n_transitions >= N_FOLDS, np.arange(len(order))
-        n = np.where(is_told, n_transitions, np.nan)
-        bits, first_order_bits = nats[groups, order] / n / math.log(2), nats[:, 1] / n / math.log(2)
-        return Result(
-            {
-                "useful_order": np.where(is_told, order, NULL),
-                "gain": (first_order_bits - bits) / np.where(first_order_bits > 0, first_order_bits, 1),
-                "bits": bits,
-                "first_order_bits": first_order_bits,
-                "accuracy": hits[groups, order] / n,
-                "first_order_accuracy": hits[:, 1] / n,
-            }
-        )
+        chosen = np.arange(len(order)), order
+        bits, first_order_bits = nats[chosen] / n / math.log(2), nats[:, 1] / n / math.log(2)
+        return {
+            "useful_order": order,
+            "gain": (first_order_bits - bits) / np.where(first_order_bits > 0, first_order_bits, 1),
+            "bits": bits,
+            "first_order_bits": first_order_bits,
+            "accuracy": hits[chosen] / n,
+            "first_order_accuracy": hits[:, 1] / n,
+        }
+
+
+def _n_transitions(lineup: Lineup) -> Integers:
+    """A tape has the events and a mark for each run, whose first event is no transition."""
+    return 2 * lineup.n_events - np.diff(lineup.offsets)
+
+
+def _only(lineup: Lineup, groups: Integers) -> Lineup:
+    as_sessions = Sessions(lineup.tape, lineup.offsets, lineup.n_tied, lineup.n_skipped, groups)
+    return line_up(as_sessions, groups, np.arange(len(groups) + 1), int(lineup.n_states.max()))
 
 
 class _Guesses(NamedTuple):
@@ -72,7 +89,7 @@ class _Guesses(NamedTuple):
     chance: Reals
 
 
-def _cross_validate(source: Lineup, max_order: int) -> tuple[Reals, Reals, np.ndarray]:
+def _cross_validate(source: Lineup, max_order: int) -> tuple[Reals, Reals, Integers]:
     """The nats and the right guesses in all, as [group, k], and each group's number of transitions."""
     dealt, lineup = deal(source), without_lone_events(source)
     tree, uniform = Tree(windows_of(lineup, max_order)), uniform_over(lineup.n_states)
