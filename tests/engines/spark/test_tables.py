@@ -135,9 +135,9 @@ def test_a_model_of_a_messy_table(spark, seed):
 
 
 def test_surprise_keeps_repeated_rows_and_columns_of_any_type(spark, clicks):
-    rows = clicks.head(30).with_columns(extra=pl.struct("page"))
-    rows, model = pl.concat([rows, rows.head(2)]), oe.fit(clicks, "page", **POOLED)
-    scored = oe.surprise(spark.createDataFrame(rows.to_pandas()), "page", **POOLED, model=model).collect()
+    rows, model = pl.concat([clicks.head(30), clicks.head(2)]), oe.fit(clicks, "page", **POOLED)
+    events = to_spark(spark, rows).withColumn("extra", sf.struct("page"))
+    scored = oe.surprise(events, "page", **POOLED, model=model).select("page", "extra", "bits").collect()
     expected = oe.surprise(rows, "page", **POOLED, model=model)["bits"].sort().to_list()
     assert sorted(row["bits"] for row in scored) == pytest.approx(expected)
     assert all(row["extra"]["page"] == row["page"] for row in scored)

@@ -62,7 +62,7 @@ class Pruner:
             parents, leaf, branch = self.choices[k], climbed[k][1], climbed[k][1]
             if k + 1 < len(climbed):
                 branch = climbed[k + 1][0] or leaf
-            leans = [chances.backoff * parents.branch_lean[level.row_parent] for chances in (leaf, branch)]
+            leans = [_lean(level, chances, parents) for chances in (leaf, branch)]
             self.choices.append(
                 _Choice(leaf, branch, leans[0], leans[1], pooled[k] if pooled else np.zeros(0))
             )
@@ -90,6 +90,12 @@ class Pruner:
             layers.append((layer, kept[k]))
             before = layer.chance
         return layers
+
+
+def _lean(level: Level, chances: Chances, parents: _Choice) -> Reals:
+    lean = parents.branch_lean.take(level.row_parent, out=working(len(level.row_parent)), mode="clip")
+    lean *= chances.backoff
+    return lean
 
 
 @inlined
