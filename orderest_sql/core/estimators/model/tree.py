@@ -71,7 +71,7 @@ class Tree:
 
 def working(length: int, dtype: type = np.float64, fill: float | None = None) -> np.ndarray:
     """One of the many arrays that a model holds at once."""
-    array = scratch(length, dtype, n_siblings=32)
+    array = scratch(length, dtype, n_siblings=12)
     if fill is not None:
         array.fill(fill)
     return array
