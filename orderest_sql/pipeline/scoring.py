@@ -38,8 +38,10 @@ class _Lookup:
             rows = owned.with_columns(node=pl.when("pooled").then("node").otherwise("owner"))
 
         def code(state: pl.Expr, if_null: int) -> pl.Expr:
-            known = state.replace_strict(self.states["state"], self.states["code"], default=UNSEEN)
-            return pl.when(state.is_null()).then(if_null).otherwise(known).cast(pl.UInt32)
+            # Polars 2.0 panics where the two branches are of different types.
+            unseen, null = pl.lit(UNSEEN, pl.UInt32), pl.lit(if_null, pl.UInt32)
+            known = state.replace_strict(self.states["state"], self.states["code"], default=unseen)
+            return pl.when(state.is_null()).then(null).otherwise(known)
 
         rows = rows.with_columns(code=code(pl.col("state"), UNSEEN), depth=pl.col("k") + pl.col("at_start"))
         self.depths = []

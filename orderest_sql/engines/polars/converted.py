@@ -74,6 +74,9 @@ class PandasTable(ArrowTable):
         import pandas as pd
 
         table = super()._in_kind(result, by)
+        table = table.cast(
+            pa.schema(field.with_type(_with_signed_codes(field.type)) for field in table.schema)
+        )
         # An order can be null, and NumPy's integers would turn into floats.
         frame = table.to_pandas(types_mapper={pa.int32(): pd.Int32Dtype()}.get, integer_object_nulls=True)
         for place, name in self._given_keys(by):
@@ -88,6 +91,13 @@ class PandasTable(ArrowTable):
                 dtype = pd.Series(dtype=dtype).convert_dtypes().dtype
             frame.isetitem(place, keys.astype(dtype))
         return frame
+
+
+def _with_signed_codes(kind: pa.DataType) -> pa.DataType:
+    """Polars' categories have unsigned codes, which PyArrow 21 cannot take to pandas."""
+    if pa.types.is_dictionary(kind) and pa.types.is_unsigned_integer(kind.index_type):
+        return pa.dictionary(pa.int32(), kind.value_type, kind.ordered)
+    return kind
 
 
 def _is_binned(dtype: Any) -> bool:
