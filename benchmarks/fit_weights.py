@@ -14,8 +14,9 @@ from benchmarks import families
 from orderest_sql.core.counting.runs import VISIT, Lineup
 from orderest_sql.core.counting.steps import steps
 from orderest_sql.core.counting.windows import windows_of
+from orderest_sql.core.estimators.bayes.borrowed import built_up
 from orderest_sql.core.estimators.bayes.evidence import Factors
-from orderest_sql.core.estimators.bayes.posterior import even_posterior
+from orderest_sql.core.estimators.bayes.posterior import depth_costs, normalised
 from orderest_sql.core.estimators.bayes.ways import WAYS, Ladder, Way
 
 SIZES, ALPHABETS, REPEATS, PULL = (30, 100, 300, 1000), (2, 3, 4, 6, 8, 12, 20), 6, 3e-4
@@ -55,9 +56,8 @@ def weights_of(x):
 def loss(x, factors, orders):
     weights = weights_of(x)
     ways = {name: Way(*own, way.builds_on) for (name, way), own in zip(WAYS.items(), weights, strict=True)}
-    posterior = even_posterior(
-        np.array([np.zeros(len(orders)), *map(Ladder(len(orders), ways).climb, factors)])
-    )
+    log_likelihoods = np.array([np.zeros(len(orders)), *map(Ladder(len(orders), ways).climb, factors)])
+    posterior = normalised(log_likelihoods - built_up(depth_costs(len(factors))))
     # The floor keeps a chain that drew no visible effect for its last lag from deciding the fit.
     misses = -np.log(1e-5 + np.choose(orders, posterior)).mean()
     return 100 * (misses - PULL * np.log(weights[IS_USED]).sum())

@@ -6,6 +6,7 @@
 from collections.abc import Sequence
 from typing import Unpack
 
+from orderest_sql.core.estimators.borrowing import Borrowing
 from orderest_sql.core.estimators.histories import KeyHistories
 from orderest_sql.core.estimators.methods import DEFAULT_METHODS, Estimate, MethodName, Scores, method_names
 from orderest_sql.core.estimators.order_mix import OrderMix
@@ -30,6 +31,7 @@ def estimate_order(
     gap: Gap = None,
     methods: MethodName | Sequence[MethodName] = DEFAULT_METHODS,
     max_order: int = Options.max_order,
+    borrow: bool = False,
     **options: Unpack[OptionArguments],
 ) -> Frame:
     """Estimate how many past steps the next one depends on, for every group.
@@ -40,10 +42,12 @@ def estimate_order(
         state: The column of states, such as pages. If it holds lists, each row is a session.
         by: The columns that make a group. None pools everything.
         order_by: The columns that put events in order. `ROW_ORDER`, alone or last, is the stored order.
-        session: ColumnNames that no sequence runs across.
+        session: Columns that no sequence runs across.
         gap: Cut the sequence after a longer pause: "30m", a timedelta, or a number for a numeric key.
         methods: Any of "bayes" (recommended), "bic", "chi", "aic" and "dirichlet".
         max_order: The highest order tried, from 1 to 32. It does not cap χ_n.
+        borrow: Let "bayes" learn from the other groups where to look, which helps short groups most.
+            A group's answer then depends on the table that it is in.
         **options: `common_sample`, `parameters`, `alpha` and `prior` for the likelihood criteria
             (Cankova), and `gamma` and `beta` for χ_n (Morvai and Weiss, 2005).
 
@@ -52,8 +56,10 @@ def estimate_order(
         each method's columns. What cannot be estimated is null.
     """
     analysis = Estimate(Options.parse(max_order, options), method_names(methods))
+    check_flag("borrow", borrow)
     with events_table(events, state, by, order_by, session, gap) as (table, layout):
-        return table.analyse(layout, analysis)
+        borrows = borrow and layout.by and "bayes" in analysis.methods
+        return table.analyse(layout, Borrowing(analysis) if borrows else analysis)
 
 
 def order_scores(
@@ -65,12 +71,14 @@ def order_scores(
     session: ColumnNames = None,
     gap: Gap = None,
     max_order: int = Options.max_order,
+    borrow: bool = False,
     **options: Unpack[OptionArguments],
 ) -> Frame:
     """The evidence behind `estimate_order`, whose arguments it takes: a row for each group and order `k`."""
     analysis = Scores(Options.parse(max_order, options))
+    check_flag("borrow", borrow)
     with events_table(events, state, by, order_by, session, gap) as (table, layout):
-        return table.analyse(layout, analysis)
+        return table.analyse(layout, Borrowing(analysis) if borrow and layout.by else analysis)
 
 
 def order_tests(
@@ -124,9 +132,14 @@ def order_mix(
     session: ColumnNames = None,
     gap: Gap = None,
     max_order: int = Options.max_order,
+    min_events: int = OrderMix.min_events,
 ) -> Frame:
-    """The share of groups that has each order `k`, with an interval. Arguments are as in `estimate_order`."""
-    mix = OrderMix(Options(max_order))
+    """The share that has each order `k`, of the `n_groups` groups with at least `min_events` events.
+
+    `share_low` and `share_high` bound it, and `at_least_low` is a lower bound on the share of order `k` or
+    more. The other arguments are those of `estimate_order`.
+    """
+    mix = OrderMix(Options(max_order), min_events)
     with events_table(events, state, by, order_by, session, gap) as (table, layout):
         if not layout.by:
             raise OrderestError(

@@ -4,7 +4,7 @@ import enum
 from collections.abc import Mapping
 from typing import NamedTuple, Protocol, TypeAlias, runtime_checkable
 
-from orderest_sql.core.arrays.jit import Array
+from orderest_sql.core.arrays.jit import Array, Integers
 from orderest_sql.core.counting.batch import Source
 from orderest_sql.core.counting.runs import Lineup
 
@@ -40,6 +40,20 @@ class Result(NamedTuple):
     columns: Arrays
     groups: Array | None = None
     """The batch's group that each row belongs to, ascending. None means one row for each."""
+
+
+class Names(NamedTuple):
+    """Hashes that tell groups and states apart across batches and machines. None is negative."""
+
+    groups: Integers  # of the keys of a batch's groups
+    states: Integers  # of the state that each of the table's codes stands for
+
+
+@runtime_checkable
+class NeedsNames(Protocol):
+    """An analysis that the engines call in this way, wherever there are events."""
+
+    def with_names(self, lineup: Lineup, names: Names) -> Result: ...
 
 
 class Analysis(Protocol):

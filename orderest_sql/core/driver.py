@@ -8,7 +8,7 @@ from typing import cast
 import numpy as np
 
 from orderest_sql import progress
-from orderest_sql.core.analysis import Analysis, Learner, Result
+from orderest_sql.core.analysis import Analysis, Learner, Names, NeedsNames, Result
 from orderest_sql.core.arrays.jit import Integers
 from orderest_sql.core.arrays.threads import in_parallel
 from orderest_sql.core.counting.batch import Source
@@ -25,7 +25,11 @@ LARGEST_GROUP = 10**9
 
 
 def analyse(
-    analysis: Analysis, offsets: Integers, load: Callable[[int, int], Source], threads: int
+    analysis: Analysis,
+    offsets: Integers,
+    load: Callable[[int, int], Source],
+    threads: int,
+    names: Callable[[], Names] | None = None,
 ) -> Iterator[tuple[int, Result]]:
     """Each batch's first group and result, in order.
 
@@ -38,10 +42,15 @@ def analyse(
     large = holders[offsets[holders] - offsets[holders - 1] > size]
     batches = list(pairwise(np.unique(np.r_[0, holders, large - 1, len(offsets) - 1]).tolist()))
 
+    known = names() if names and isinstance(analysis, NeedsNames) else None
+
     def rows_in(batch: tuple[int, int]) -> int:
         return int(offsets[batch[1]] - offsets[batch[0]])
 
     def run(batch: tuple[int, int]) -> tuple[tuple[int, int], Result]:
+        if known and isinstance(analysis, NeedsNames):
+            own = known._replace(groups=known.groups[slice(*batch)])
+            return batch, analysis.with_names(cast(Lineup, load(*batch)), own)
         return batch, per_batch(load(*batch))
 
     if max(map(rows_in, batches), default=0) > LARGEST_GROUP:

@@ -1,6 +1,6 @@
 """Columns of any type as the integers that the core works on. Every engine's data passes through here."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ import polars as pl
 from orderest_sql.core.arrays.jit import Array, Codes, Integers
 from orderest_sql.core.arrays.numbering import inverse, number, recode
 from orderest_sql.core.counting.runs import NO_STATE, GapRule, float_key
-from orderest_sql.layout import Layout, is_text
+from orderest_sql.layout import NANOSECONDS, Layout, is_text
 from orderest_sql.pipeline.text import dictionary
 
 _NARROW = (pl.Int8, pl.Int16, pl.Int32, pl.UInt8, pl.UInt16, pl.UInt32)
@@ -51,6 +51,23 @@ def state_labels(column: pl.Series, codes: Codes, n_codes: int) -> pl.Series:
     examples = np.zeros(n_codes + 1, np.uint32)  # NO_STATE lands on the extra place
     examples[codes] = np.arange(len(codes), dtype=np.uint32)
     return column.gather(examples[:-1])
+
+
+def hashes(columns: Iterable[pl.Series]) -> Integers:
+    """Of each row's values, the same in whichever types an engine has handed them over."""
+
+    def plain(column: pl.Series) -> pl.Series:
+        if is_text(column.dtype):
+            return column.cast(pl.String).cast(pl.Binary)
+        if isinstance(column.dtype, pl.Datetime | pl.Duration):
+            return column.to_physical().cast(pl.Int128) * NANOSECONDS[column.dtype.time_unit]
+        if column.dtype.is_float():
+            return column.cast(pl.Float64)
+        return column if column.dtype == pl.Binary else column.to_physical().cast(pl.Int128)
+
+    frame = pl.DataFrame([plain(column.alias(str(place))) for place, column in enumerate(columns)])
+    halved: Integers = (frame.hash_rows().to_numpy() >> 1).view(np.int64)
+    return halved
 
 
 def joint_ranks(frame: pl.DataFrame, names: Sequence[str], threads: int, outer: Ranks | None = None) -> Ranks:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from orderest_sql.core.analysis import Analysis, names_states
+from orderest_sql.core.analysis import Analysis, Names, names_states
 from orderest_sql.core.arrays.grouping import already_grouped, group_rows
 from orderest_sql.core.arrays.jit import Array, Indices, Integers
 from orderest_sql.core.arrays.memory import offsets_of
@@ -44,7 +44,32 @@ def analyse_frame(frame: pl.DataFrame, layout: Layout, analysis: Analysis, threa
         return _values_of_nothing(analysis, frame.schema[layout.state])
     arranged = arrange(frame, layout, threads, ordered=names_states(analysis))
     group_keys = encoding.rows_at(frame, layout.by, arranged.examples[arranged.groups[:-1]])
-    return with_keys(group_keys, *_values(arranged, analysis, threads))
+    offsets = arranged.rows.offsets[arranged.groups]
+    return analyse_groups(analysis, layout, group_keys, offsets, arranged.line_up, arranged.labels, threads)
+
+
+def analyse_groups(
+    analysis: Analysis,
+    layout: Layout,
+    keys: pl.DataFrame,
+    offsets: Integers,
+    load: Callable[[int, int], Lineup],
+    labels: Callable[[], pl.Series],
+    threads: int,
+) -> pl.DataFrame:
+    """`driver.analyse` for groups whose `keys` are known, with those put first."""
+
+    def names() -> Names:
+        return Names(encoding.hashes(keys), encoding.hashes([labels()]))
+
+    values, groups = collect_values(analysis, analyse(analysis, offsets, load, threads, names), labels)
+    if "status" in values.columns and layout.by and not layout.session:
+        absent = [mask for column in keys if (mask := encoding.missing(column.alias(""))) is not None]
+        if len(absent) == keys.width:
+            values = values.with_columns(
+                values["status"].scatter(np.flatnonzero(np.all(absent, axis=0)), "no_id")
+            )
+    return with_keys(keys, values, groups)
 
 
 def analyse_lists(
@@ -59,7 +84,8 @@ def analyse_lists(
     has_rows, parts = sizes > 0, []
     if rows.height:
         arranged = arrange(rows, layout, threads, offsets_of(sizes[has_rows]))
-        parts.append(packed(analysis, _values(arranged, analysis, threads)[0]))
+        results = analyse(analysis, arranged.rows.offsets[arranged.groups], arranged.line_up, threads)
+        parts.append(packed(analysis, collect_values(analysis, results, arranged.labels)[0]))
         if has_rows.all():
             return parts[0]
     nothing = packed(analysis, _values_of_nothing(analysis, rows.schema[layout.state]))
@@ -106,11 +132,6 @@ def arrange(
     return Arranged(
         rows, grouped.examples, groups, gap, n_codes, lambda: encoding.state_labels(column, codes, n_codes)
     )
-
-
-def _values(arranged: Arranged, analysis: Analysis, threads: int) -> tuple[pl.DataFrame, Array | None]:
-    results = analyse(analysis, arranged.rows.offsets[arranged.groups], arranged.line_up, threads)
-    return collect_values(analysis, results, arranged.labels)
 
 
 def _values_of_nothing(analysis: Analysis, state: pl.DataType) -> pl.DataFrame:

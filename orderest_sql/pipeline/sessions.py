@@ -17,11 +17,9 @@ from orderest_sql.core.arrays.jit import Codes, Integers
 from orderest_sql.core.arrays.memory import offsets_of, page_out, stored_apart
 from orderest_sql.core.arrays.numbering import recode
 from orderest_sql.core.counting.runs import Lineup, Sessions, cut_runs, line_up, session_order
-from orderest_sql.core.driver import analyse
 from orderest_sql.layout import Layout
 from orderest_sql.pipeline import encoding
-from orderest_sql.pipeline.frames import analyse_frame, arrange
-from orderest_sql.pipeline.results import collect_values, with_keys
+from orderest_sql.pipeline.frames import analyse_frame, analyse_groups, arrange
 
 
 class CutPart(NamedTuple):
@@ -132,8 +130,8 @@ class Cut:
             return lineup
 
         offsets = offsets_of(np.diff(sessions.offsets)[order] + 1)[groups]
-        values = collect_values(analysis, analyse(analysis, offsets, load, self.threads), labels)
-        return with_keys(encoding.rows_at(firsts, self.layout.by, rows[groups[:-1]]), *values)
+        keys = encoding.rows_at(firsts, self.layout.by, rows[groups[:-1]])
+        return analyse_groups(analysis, self.layout, keys, offsets, load, labels, self.threads)
 
 
 def analyse_parts(parts: Iterable[CutPart], layout: Layout, analysis: Analysis, threads: int) -> pl.DataFrame:

@@ -13,6 +13,7 @@ from orderest_sql.core.options import Options
 
 if TYPE_CHECKING:
     from orderest_sql.core.counting.stored import StoredCounts
+    from orderest_sql.core.estimators.bayes.borrowed import Borrowed
 
 Source: TypeAlias = "Lineup | StoredCounts"
 
@@ -29,9 +30,15 @@ class Batch:
     """Takes all the `measures` in one pass over the block counts."""
 
     def __init__(
-        self, source: Source, options: Options, measures: Iterable[Measure] = (), with_status: bool = True
+        self,
+        source: Source,
+        options: Options,
+        measures: Iterable[Measure] = (),
+        with_status: bool = True,
+        borrowed: "Borrowed | None" = None,
     ) -> None:
         self.source, self.options, self.with_status = source, options, with_status
+        self.borrowed = borrowed
         self.n_events: Integers = source.n_events
         self.n_states: Integers = source.n_states
         self.measured: dict[Measure, Array] = {}

@@ -8,16 +8,17 @@ from orderest_sql.core.counting.batch import Source
 from orderest_sql.core.counting.runs import CUT, VISIT, Lineup
 
 
-def without_lone_events(source: Source, groups: Integers | None = None) -> Lineup:
+def without_lone_events(source: Source, groups: Integers | None = None, longest: int = 2**62) -> Lineup:
     """The runs of two events or more, of these groups or all, with states numbered afresh as they appear.
 
     Blocks above order 0 stay as they were. Tied events are lone, and they alone lie in no particular order,
     so the new tape is the same whatever the order of the rows and the names of the states.
+    Only the first `longest` places of each group are read.
     """
     assert isinstance(source, Lineup), "counts have no tape"
     groups = np.arange(len(source.n_events)) if groups is None else groups
     out = Lineup(
-        tape=scratch(int(np.diff(source.offsets)[groups].sum()), np.int32),
+        tape=scratch(int(np.minimum(longest, np.diff(source.offsets)[groups]).sum()), np.int32),
         offsets=np.zeros(len(groups) + 1, np.int64),
         alphabet=np.empty_like(source.alphabet),
         n_events=np.zeros_like(groups),
@@ -26,7 +27,7 @@ def without_lone_events(source: Source, groups: Integers | None = None) -> Lineu
         n_skipped=source.n_skipped[groups],
     )
     new_state = np.empty(source.n_states.max(initial=0), np.int32)
-    _keep_linked(source, groups, offsets_of(source.n_states), new_state, out)
+    _keep_linked(source, groups, longest, offsets_of(source.n_states), new_state, out)
     return out._replace(tape=out.tape[: out.offsets[-1]])
 
 
@@ -39,14 +40,15 @@ def count_visits(lineup: Lineup, groups: Integers) -> Integers:
 
 @kernel
 def _keep_linked(
-    lineup: Lineup, groups: Integers, first_letters: Integers, new_state: Codes, out: Lineup
+    lineup: Lineup, groups: Integers, longest: int, first_letters: Integers, new_state: Codes, out: Lineup
 ) -> None:
     """Copy the runs. A visit's mark passes to the first of its runs that is kept."""
     tape, size, n_letters = lineup.tape, 0, 0
     for i, group in enumerate(groups):
         for state in range(lineup.n_states[group]):
             new_state[state] = -1
-        stop, n_events, n_states, mark = lineup.offsets[group + 1], 0, 0, VISIT
+        stop = min(lineup.offsets[group + 1], lineup.offsets[group] + longest)
+        n_events, n_states, mark = 0, 0, VISIT
         for at in range(lineup.offsets[group], stop):
             state = tape[at]
             if state < 0:

@@ -9,6 +9,7 @@ import numpy as np
 from orderest_sql.core.analysis import Arrays, Kind, Result
 from orderest_sql.core.counting.batch import Batch, Measure, Source
 from orderest_sql.core.estimators import bayes, chi, likelihood, ratio_test
+from orderest_sql.core.estimators.bayes.borrowed import Borrowed
 from orderest_sql.core.estimators.model import heldout
 from orderest_sql.core.options import Options
 from orderest_sql.errors import OrderestError, unknown_name
@@ -73,9 +74,11 @@ class Estimate:
         absent = _NEED_EVENTS if self.from_counts else _NEED_COUNTS
         return {name: kind for name, kind in schema.items() if name not in absent}
 
-    def __call__(self, source: Source) -> Result:
+    def __call__(self, source: Source, borrowed: Borrowed | None = None) -> Result:
         schema = self.schema
-        columns = _compute([METHODS[name] for name in self.methods], source, self.options, "status" in schema)
+        columns = _compute(
+            [METHODS[name] for name in self.methods], source, self.options, borrowed, "status" in schema
+        )
         return Result({name: getattr(source, name) if name in _SIZES else columns[name] for name in schema})
 
 
@@ -89,9 +92,9 @@ class Scores:
     def schema(self) -> Mapping[str, Kind]:
         return {"k": Kind.ORDER} | _joint_schema(SCORES)
 
-    def __call__(self, source: Source) -> Result:
+    def __call__(self, source: Source, borrowed: Borrowed | None = None) -> Result:
         groups, k = np.indices((len(source.n_events), self.options.max_order + 1))
-        columns = {"k": k} | _compute(SCORES, source, self.options)
+        columns = {"k": k} | _compute(SCORES, source, self.options, borrowed)
         return Result({name: columns[name].ravel() for name in self.schema}, groups.ravel())
 
 
@@ -111,9 +114,12 @@ def _joint_schema(methods: Iterable[Method]) -> dict[str, Kind]:
 
 
 def _compute(
-    methods: Iterable[Method], source: Source, options: Options, with_status: bool = False
+    methods: Iterable[Method],
+    source: Source,
+    options: Options,
+    borrowed: Borrowed | None,
+    with_status: bool = False,
 ) -> Arrays:
-    batch = Batch(
-        source, options, [measure for method in methods for measure in method.measures], with_status
-    )
+    measures = [measure for method in methods for measure in method.measures]
+    batch = Batch(source, options, measures, with_status, borrowed)
     return {name: values for method in methods for name, values in method.compute(batch).items()}

@@ -17,6 +17,7 @@ from orderest_sql.engines.duckdb.quoting import quote_name
 from orderest_sql.errors import OrderestError
 from orderest_sql.layout import Layout, free_name
 from orderest_sql.pipeline.arrow import to_frame
+from orderest_sql.pipeline.borrowing import informed
 from orderest_sql.pipeline.model_table import Model, prediction_keys
 from orderest_sql.pipeline.results import mix_frame
 from orderest_sql.pipeline.sessions import Cut
@@ -140,6 +141,7 @@ class RelationTable:
         )
 
     def _analyse(self, layout: Layout, analysis: Analysis) -> pl.DataFrame:
+        analysis = informed(analysis, lambda first: self._analyse(layout, first), self._setting("threads"))
         self._check_row_order(layout)
         return analyse_stream(self._batches(layout.columns), layout, analysis, self._setting("threads"))
 

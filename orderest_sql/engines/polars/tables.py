@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
+from functools import partial
 from typing import Any, Self
 
 import polars as pl
@@ -10,6 +11,7 @@ from orderest_sql.core.analysis import Analysis
 from orderest_sql.core.estimators.order_mix import OrderMix
 from orderest_sql.layout import Layout, column_named
 from orderest_sql.pipeline import counts, lists, scoring
+from orderest_sql.pipeline.borrowing import informed
 from orderest_sql.pipeline.frames import analyse_frame
 from orderest_sql.pipeline.model_table import Model, prediction_keys
 from orderest_sql.pipeline.preparing import Preparation, prepared_table
@@ -37,11 +39,11 @@ class LazyTable:
 
     def analyse(self, layout: Layout, analysis: Analysis) -> Any:
         schema = result_schema(analysis, self._types(layout.by), self.schema[layout.state])
-        return self._computed(lambda: self._analyse(layout, analysis), schema, layout.by)
+        return self._computed(lambda: self._all_passes(layout, analysis), schema, layout.by)
 
     def order_mix(self, layout: Layout, mix: OrderMix) -> Any:
         return self._computed(
-            lambda: mix_frame(mix, self._analyse(layout, mix.per_group)), value_schema(mix), ()
+            lambda: mix_frame(mix, self._all_passes(layout, mix.per_group)), value_schema(mix), ()
         )
 
     def analyse_counts(self, by: Sequence[str], analysis: Analysis, max_order: int) -> Any:
@@ -84,6 +86,10 @@ class LazyTable:
         plan = self._columns(names)
         yield plan.collect_schema().to_frame()
         yield from plan.collect_batches(lazy=True)
+
+    def _all_passes(self, layout: Layout, analysis: Analysis) -> pl.DataFrame:
+        run = partial(self._analyse, layout)
+        return run(informed(analysis, run, pl.thread_pool_size()))
 
     def _analyse(self, layout: Layout, analysis: Analysis) -> pl.DataFrame:
         return analyse_stream(self._batches(layout.columns), layout, analysis, pl.thread_pool_size())

@@ -11,6 +11,7 @@ from pyspark.sql import functions as sf
 from pyspark.sql.types import DoubleType, IntegerType, LongType, NullType
 
 from orderest_sql.core.analysis import Analysis, Learner
+from orderest_sql.core.estimators.borrowing.sample import SAMPLE_SIZE
 from orderest_sql.core.estimators.order_mix import OrderMix
 from orderest_sql.engines.spark.columns import Types, arrow_schema, bytewise, to_arrow, value_types
 from orderest_sql.engines.spark.pieces import analyse_pieces, cut_pieces, piece_types
@@ -19,6 +20,7 @@ from orderest_sql.errors import OrderestError
 from orderest_sql.layout import Layout, key_names, present_columns
 from orderest_sql.pipeline import counts, scoring
 from orderest_sql.pipeline.arrow import to_frame
+from orderest_sql.pipeline.borrowing import informed
 from orderest_sql.pipeline.count_columns import COUNTS, FREQUENCIES, HALVES
 from orderest_sql.pipeline.frames import analyse_frame
 from orderest_sql.pipeline.model_table import PREDICTION, Model, prediction_keys
@@ -136,7 +138,13 @@ class SparkTable:
     def cut(self, layout: Layout) -> None:
         return None
 
+    def _first_rows(self, layout: Layout, sampling: Analysis) -> pl.DataFrame:
+        """Only the sample reaches the driver."""
+        rows = self._analyse(layout, sampling).select(*sampling.schema)
+        return to_frame(to_arrow(rows.orderBy(*sampling.schema).limit(SAMPLE_SIZE + 1)))
+
     def _analyse(self, layout: Layout, analysis: Analysis) -> DataFrame:
+        analysis = informed(analysis, lambda first: self._first_rows(layout, first), pl.thread_pool_size())
         types = self._key_types(layout.by) | value_types(analysis.schema, self.types[layout.state])
         rows, layout = self._events(layout)
         apart = () if isinstance(analysis, Learner) else layout.by

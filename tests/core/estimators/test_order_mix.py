@@ -4,6 +4,7 @@ import duckdb
 import numpy as np
 import polars as pl
 import pytest
+from orderest_sql.core.estimators.order_mix.agreement import AGREEMENT
 from polars.testing import assert_frame_equal
 
 import orderest_sql as oe
@@ -12,7 +13,6 @@ from orderest_sql.core.counting.runs import GapRule, Rows, line_up_rows
 from orderest_sql.core.counting.steps import steps
 from orderest_sql.core.counting.windows import windows_of
 from orderest_sql.core.estimators.order_mix import OrderMix
-from orderest_sql.core.estimators.order_mix.agreement import AGREEMENT
 from orderest_sql.core.options import Options
 from tests import messy
 

@@ -5,6 +5,7 @@ import numpy as np
 from orderest_sql.core.arrays.jit import Reals
 from orderest_sql.core.counting.batch import Batch, Measure
 from orderest_sql.core.counting.steps import Step
+from orderest_sql.core.estimators.bayes.borrowed import Borrowed, built_up, leads
 from orderest_sql.core.estimators.bayes.evidence import LOG_LIKELIHOOD
 from orderest_sql.core.options import Options
 
@@ -30,29 +31,30 @@ def _variety(step: Step, options: Options) -> Reals:
 VARIETY = Measure(_variety)
 
 
-def log_likelihoods(batch: Batch) -> Reals:
-    """Each order's log-likelihood against order 0, as [group, k]. NaN where sample k is empty."""
-    return np.where(batch.n_scored[LOG_LIKELIHOOD] > 0, batch.measured[LOG_LIKELIHOOD], np.nan)
-
-
-def posterior(batch: Batch) -> Reals:
+def posterior(batch: Batch, borrowed: Borrowed | None = None) -> Reals:
     """As [k, group]. NaN for a group with no transition."""
-    n_transitions, k = batch.n_scored[LOG_LIKELIHOOD][:, 1], np.arange(batch.options.max_order + 1)[:, None]
+    n_transitions, log_likelihoods = batch.n_scored[LOG_LIKELIHOOD][:, 1], batch.measured[LOG_LIKELIHOOD].T
     shortfall = short_group_cost(n_transitions)
     surplus = np.log(np.maximum(1, n_transitions / SURPLUS_TRANSITIONS)) / 4
-    first = shortfall + UNVARIED_COST * batch.measured[VARIETY][:, 0, 1]
-    cost = (k > 0) * first + np.maximum(0, k - 1) * np.minimum(shortfall + surplus, MOST_LATER_COST)
-    return np.where(n_transitions > 0, even_posterior(batch.measured[LOG_LIKELIHOOD].T - cost), np.nan)
+    costs = np.minimum(shortfall + surplus, MOST_LATER_COST) + depth_costs(batch.options.max_order)
+    costs[0] = shortfall + UNVARIED_COST * batch.measured[VARIETY][:, 0, 1]
+    weights = np.subtract(log_likelihoods, built_up(costs), order="C")
+    if borrowed:
+        # Where the population's prior has taken the first lag's place, the later ones bear the whole lean.
+        weights = borrowed.log_weights(leads(log_likelihoods), np.maximum(costs, shortfall), weights)
+    return np.where(n_transitions > 0, normalised(weights), np.nan)
+
+
+def depth_costs(max_order: int) -> Reals:
+    """What lags 1, 2, ... cost in any group, as a column."""
+    return np.where(np.arange(max_order) >= 3, DEEP_COST, 0.0)[:, None]
 
 
 def short_group_cost(n_transitions: Reals) -> Reals:
     return np.maximum(LEAST_COST, np.log(AMPLE_TRANSITIONS / np.maximum(1, n_transitions)) / 4)
 
 
-def even_posterior(log_likelihoods: Reals) -> Reals:
-    """The posterior if orders 0 to 3 were equally likely. Both are [k, group]."""
-    depth = np.maximum(0, np.arange(len(log_likelihoods)) - 3)[:, None]
-    weights = np.subtract(log_likelihoods, DEEP_COST * depth, order="C")
-    weights = np.exp(np.maximum(-700, weights - weights.max(axis=0)))
+def normalised(log_weights: Reals) -> Reals:
+    weights = np.exp(np.maximum(-700, log_weights - log_weights.max(axis=0)))
     shares: Reals = weights / sum(weights)
     return shares

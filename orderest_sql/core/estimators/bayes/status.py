@@ -10,7 +10,7 @@ from orderest_sql.core.counting.excerpt import excerpt
 from orderest_sql.core.counting.runs import Lineup
 from orderest_sql.core.counting.transitions import count_visits, without_lone_events
 from orderest_sql.core.estimators.bayes.evidence import LOG_LIKELIHOOD
-from orderest_sql.core.estimators.bayes.posterior import VARIETY, short_group_cost
+from orderest_sql.core.estimators.bayes.posterior import LEAST_COST, VARIETY, posterior, short_group_cost
 from orderest_sql.core.estimators.bayes.unlike_parts import explained
 from orderest_sql.core.estimators.shuffle_test import deepest_shown
 from orderest_sql.core.options import Options
@@ -19,24 +19,26 @@ SURE, CERTAIN = 0.9, 0.95
 ENOUGH_VARIED = 8  # events outside the commonest state
 
 
-def trust(batch: Batch, lineup: Lineup, posterior: Reals, order: Integers) -> Arrays:
+def trust(batch: Batch, lineup: Lineup, by_order: Reals, order: Integers) -> Arrays:
     """The columns `status` and `at_least`, given the posterior as [k, group] and its mode."""
-    probability, log_likelihoods = posterior.max(axis=0), batch.measured[LOG_LIKELIHOOD]
+    probability, log_likelihoods = by_order.max(axis=0), batch.measured[LOG_LIKELIHOOD]
     tied, at_max_order = 2 * lineup.n_tied > lineup.n_events, order == batch.options.max_order
-    # The prior leans to order 0 in a short group. The events, and not that lean, must be what is sure.
-    lean = np.where(order == 0, np.exp(short_group_cost(batch.n_scored[LOG_LIKELIHOOD][:, 1])), 1)
+    # The prior leans to low orders in a short group. The events, and not that lean, must be what is sure.
+    lean = np.exp(short_group_cost(batch.n_scored[LOG_LIKELIHOOD][:, 1]) - LEAST_COST)
     sure = probability * (1 - SURE) >= (1 - probability) * SURE * lean
     ok = sure & (batch.measured[VARIETY][:, 0, 0] >= ENOUGH_VARIED)
     # Doubt needs no second opinion, so only memory that would be vouched for is checked.
     claimed = np.where((ok | at_max_order) & ~tied, order, 0)
-    at_least = (posterior[:-1].cumsum(axis=0) <= 1 - CERTAIN).sum(axis=0)
+    alone = posterior(batch) if batch.borrowed else by_order
+    at_least = (alone[:-1].cumsum(axis=0) <= 1 - CERTAIN).sum(axis=0)
+    lent = batch.borrowed.at_least(CERTAIN) if batch.borrowed else np.zeros_like(at_least)
     checked = excerpt(lineup)
     if checked is not lineup and claimed[0]:
         # Memory too faint to show in the excerpt cannot be checked, so it is not vouched for.
         log_likelihoods = Batch(checked, Options(int(claimed[0])), [LOG_LIKELIHOOD]).measured[LOG_LIKELIHOOD]
         claimed = log_likelihoods.argmax(axis=1)
         ok &= claimed == order
-    at_least, mixed, unshown = _within_visits(checked, claimed, at_least, log_likelihoods)
+    at_least, mixed, unshown = _within_visits(checked, claimed, at_least, lent, log_likelihoods)
     applies = {
         "tied": tied,
         "too_short": order == NULL,
@@ -54,22 +56,24 @@ def trust(batch: Batch, lineup: Lineup, posterior: Reals, order: Integers) -> Ar
 
 
 def _within_visits(
-    lineup: Lineup, claimed: Integers, at_least: Integers, log_likelihoods: Reals
+    lineup: Lineup, claimed: Integers, at_least: Integers, lent: Integers, log_likelihoods: Reals
 ) -> tuple[Integers, Array, Array]:
-    """`at_least` without what unlike visits explain, where `claimed` is mixed, and where it is not shown."""
-    at_least, (mixed, unshown) = at_least.copy(), np.zeros((2, len(claimed)), np.bool_)
+    """`at_least` without what unlike visits explain, where `claimed` is mixed, and where it is not shown.
+
+    `lent` is the order that the other groups' bets have shown within visits already.
+    """
+    at_least, (mixed, unshown) = np.maximum(at_least, lent), np.zeros((2, len(claimed)), np.bool_)
     deepest = np.maximum(claimed, at_least)
     groups = np.flatnonzero(deepest)
-    is_pooled = count_visits(lineup, groups) > 1
+    is_pooled = (count_visits(lineup, groups) > 1) & (deepest > lent)[groups]
     is_checked = is_pooled | (claimed[groups] > 0)
     groups, is_pooled = groups[is_checked], is_pooled[is_checked]
     if len(groups):
         linked = without_lone_events(lineup, groups)
         blocks = Blocks(linked, deepest[groups] - 1)
         if is_pooled.any():
-            at_least[groups[is_pooled]] = deepest_shown(linked, blocks, deepest[groups] * is_pooled)[
-                is_pooled
-            ]
+            shown = deepest_shown(linked, blocks, deepest[groups] * is_pooled)
+            at_least[groups[is_pooled]] = np.maximum(shown, lent[groups])[is_pooled]
         unshown[groups] = is_pooled & (at_least[groups] < claimed[groups])
         by_visits, by_periods = explained(linked, blocks, claimed[groups], log_likelihoods[groups])
         mixed[groups] = by_periods | (by_visits & unshown[groups])
