@@ -88,6 +88,8 @@ def test_each_kind_of_table(kind, seed, tmp_path):
     estimates, scores = reference(seed)
     messy.assert_rows(call(oe.estimate_order, events, case, methods=METHODS), estimates)
     messy.assert_rows(call(oe.order_scores, events, case), scores)
+    tests = [oe.order_tests(table, case.state, **case.layout, max_order=2) for table in (events, case.frame)]
+    messy.assert_rows(tests[0], messy.plain(tests[1]))
 
 
 @pytest.mark.parametrize("seed", range(messy.EVERY_TYPE))

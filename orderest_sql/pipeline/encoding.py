@@ -60,7 +60,8 @@ def hashes(columns: Iterable[pl.Series]) -> Integers:
         if is_text(column.dtype):
             return column.cast(pl.String).cast(pl.Binary)
         if isinstance(column.dtype, pl.Datetime | pl.Duration):
-            return column.to_physical().cast(pl.Int128) * NANOSECONDS[column.dtype.time_unit]
+            unit = pl.Series([NANOSECONDS[column.dtype.time_unit]], dtype=pl.Int128)
+            return column.to_physical().cast(pl.Int128) * unit
         if column.dtype.is_float():
             return column.cast(pl.Float64)
         return column if column.dtype == pl.Binary else column.to_physical().cast(pl.Int128)

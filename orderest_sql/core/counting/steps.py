@@ -68,11 +68,8 @@ class _ByState(NamedTuple):
     place: Indices  # where the state's next window goes
 
 
-def steps(windows: Windows, labels: Codes | None = None) -> Iterator[Step]:
-    """Steps 0 to `max_order`. Each overwrites the one before, and they use up `windows`.
-
-    The last step reads its oldest states from `labels`, if given, in place of the tape.
-    """
+def steps(windows: Windows) -> Iterator[Step]:
+    """Steps 0 to `max_order`. Each overwrites the one before, and they use up `windows`."""
     n_groups, n_spans, n = len(windows.n_states), len(windows.spans) - 1, int(windows.spans[-1])
     # A context that is carried on stands for two events or more.
     most_tables = max(n_spans, min(n, int(windows.n_scored[:, 0].sum()) // 2)) + 1
@@ -109,8 +106,7 @@ def steps(windows: Windows, labels: Codes | None = None) -> Iterator[Step]:
     for k, n_scored in enumerate(windows.n_scored.T):
         step = blank._replace(k=k, n_scored=n_scored.copy())
         by_state = _ByState(*np.zeros((4, windows.n_states.max(initial=0) + 1), np.uint32))
-        older = windows.tape if labels is None or k + 1 < windows.n_scored.shape[1] else labels
-        _count(windows.tape, older, source, target, by_state, step)
+        _count(windows.tape, source, target, by_state, step)
         yield _trimmed(step)
         source, target = target, source
 
@@ -136,9 +132,7 @@ def _trimmed(step: Step) -> Step:
 
 
 @kernel
-def _count(
-    tape: Codes, older: Codes, source: _Partition, target: _Partition, latest: _ByState, step: Step
-) -> None:
+def _count(tape: Codes, source: _Partition, target: _Partition, latest: _ByState, step: Step) -> None:
     """Split each context of `source` by the state at lag k, into `target`, and count the blocks."""
     # Whether a state is new to a table is a coin toss, so the loops write either way and do not branch.
     one, k, last = unsigned(1), unsigned(step.k), np.uint64(min(len(source.ends), len(target.ends)) - 1)
@@ -150,8 +144,8 @@ def _count(
             first_row, first_column = n_rows, n_columns
             if k:
                 for i in range(start, stop):
-                    prefetch(older, source.ends[min(i + _AHEAD, last)] - k)
-                    oldest = older[unsigned(source.ends[i] - k)]
+                    prefetch(tape, source.ends[min(i + _AHEAD, last)] - k)
+                    oldest = tape[unsigned(source.ends[i] - k)]
                     if oldest >= 0:
                         state = unsigned(oldest)
                         is_new = latest.row[state] <= first_row
@@ -165,7 +159,7 @@ def _count(
                     size, latest.place[state] = latest.place[state], n_windows
                     n_windows = unsigned(n_windows + size)
                 for i in range(start, stop):
-                    oldest = older[unsigned(source.ends[i] - k)]
+                    oldest = tape[unsigned(source.ends[i] - k)]
                     if oldest >= 0:
                         place = latest.place[unsigned(oldest)]
                         target.ends[place], target.weights[place] = source.ends[i], source.weights[i]

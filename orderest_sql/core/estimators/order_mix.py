@@ -16,7 +16,6 @@ from orderest_sql.core.counting.runs import Lineup
 from orderest_sql.core.estimators.bayes.borrowed import OWN_BIAS, Borrowed, built_up, leads, likeliest_shares
 from orderest_sql.core.estimators.bayes.within_visits import likelihoods_within_visits
 from orderest_sql.core.estimators.borrowing import Borrowing
-from orderest_sql.core.estimators.shuffle_test import FALSELY_SHOWN
 from orderest_sql.core.options import Options, check_whole
 
 # Log-likelihoods are rounded, so that the tally of any number of groups stays small.
@@ -24,6 +23,7 @@ _STEPS, _FLOOR, _CLEAR = 8, -12.0, 3.0
 # A ratio is capped at each of these in turn, and the best bound is kept. Memory can be as faint as one likes,
 # so only strong evidence clears a group of it, and even that is allowed to be wrong about a share `FAINT`.
 SHOWING_CAPS, CLEARING_CAPS, FAINT = np.array([2.0, 3.0, 5.0, 20.0]), np.array([10.0, 20.0]), 0.2
+HIDDEN_FOR_A_BORDERLINE = 3
 MARGIN = 2.3  # standard errors
 
 
@@ -54,27 +54,45 @@ class OrderMix:
         if not len(n_groups):
             return dict.fromkeys(self.schema, np.full(len(k), np.nan)) | sizes
         logs, weights = np.array([rows[f"order_{order}"] for order in k]) / _STEPS, n_groups.astype(float)
-        at_least, below = np.r_[1, np.zeros(len(k))], np.r_[np.zeros(len(k)), 1]
-        for order in k[1:]:
-            factors = np.exp(rows[f"lag_{order}"] / _STEPS)
-            at_least[order] = _least_share(factors, weights, SHOWING_CAPS, FALSELY_SHOWN * rows["is_pooled"])
-            # Among the orders from this one up, each is taken to be half as common as the one before.
-            higher = np.average(np.exp(logs[order:]), axis=0, weights=0.5 ** k[order:])
-            below[order] = _least_share(
-                np.exp(logs[:order].max(axis=0)) / higher, weights, CLEARING_CAPS, FAINT
-            )
-        at_least = np.maximum.accumulate(at_least[::-1])[::-1]
-        below = np.minimum(1 - at_least, np.maximum.accumulate(below))
-        likeliest = np.r_[likeliest_shares(logs, weights)[::-1].cumsum()[::-1], 0].clip(at_least, 1 - below)
+        factors = np.exp(np.array([rows[f"lag_{lag}"] for lag in k[1:]]) / _STEPS)
+        # The odds that the order is below each lag, if each higher order is half as common as the last.
+        clearings = [
+            np.exp(logs[:lag].max(axis=0)) / np.average(np.exp(logs[lag:]), axis=0, weights=0.5 ** k[lag:])
+            for lag in k[1:]
+        ]
+        shown = [1, *(_least_share(ratios, weights, SHOWING_CAPS) for ratios in factors), 0]
+        cleared = [0, *(_least_share(ratios, weights, CLEARING_CAPS, FAINT) for ratios in clearings), 1]
+        # These two bound the share of order k or more.
+        least = np.maximum.accumulate(shown[::-1])[::-1]
+        most = np.maximum(least, 1 - np.maximum.accumulate(cleared))
+        # A difference of those counts the groups that say nothing twice, which this does not.
+        both = map(np.minimum, factors, clearings[1:])
+        exactly = [0, *(_least_share(ratios, weights, CLEARING_CAPS, FAINT) for ratios in both), 0]
+        likeliest = likeliest_shares(logs, weights)[::-1].cumsum()[::-1]
+        likeliest = np.minimum(likeliest, np.where(k > rows["n_shared"][0], _plausible(factors, weights), 1))
+        likeliest = np.r_[np.minimum.accumulate(likeliest), 0].clip(least, most)
+        share = likeliest[:-1] - likeliest[1:]
         return sizes | {
-            "share": likeliest[:-1] - likeliest[1:],
-            "share_low": np.maximum(0, at_least[:-1] - (1 - below[1:])),
-            "share_high": (1 - below[:-1]) - at_least[1:],
-            "at_least_low": at_least[:-1],
+            "share": share,
+            "share_low": np.minimum(share, np.maximum(exactly, least[:-1] - most[1:])),
+            "share_high": most[:-1] - least[1:],
+            "at_least_low": least[:-1],
         }
 
 
-def _least_share(ratios: Reals, n_groups: Reals, caps: Reals, slack: Reals | float) -> float:
+def _plausible(factors: Reals, n_groups: Reals) -> Reals:
+    """The most that the share of each order or more can be, by the groups' own evidence.
+
+    That evidence expects faint memory too, so where memory is plain it imagines some in the other groups.
+    Faint memory would leave many groups on the borderline.
+    """
+    best = np.log(np.maximum.accumulate(factors[::-1])[::-1])
+    n_behind = (best > 1) + HIDDEN_FOR_A_BORDERLINE * ((best > 1) & (best < _CLEAR - 1 / (2 * _STEPS)))
+    shares: Reals = np.r_[1, (n_behind * n_groups).sum(axis=1) / n_groups.sum()]
+    return shares
+
+
+def _least_share(ratios: Reals, n_groups: Reals, caps: Reals, slack: float = 0) -> float:
     """A lower bound on the share of groups in which the ratio's mean is not held to 1."""
     n, by_chance = n_groups.sum(), 1 / caps[:, None] + slack
     scores = (np.minimum(1, ratios / caps[:, None]) - by_chance) / (1 - by_chance)  # at most 1, in any group
@@ -92,17 +110,20 @@ class _Likelihoods:
     @property
     def schema(self) -> Mapping[str, Kind]:
         k = range(self.options.max_order + 1)
-        names = [*(f"order_{order}" for order in k), *(f"lag_{lag}" for lag in k[1:]), "is_pooled"]
+        names = [*(f"order_{order}" for order in k), *(f"lag_{lag}" for lag in k[1:]), "n_shared"]
         return dict.fromkeys(names, Kind.COUNT)
 
     def __call__(self, source: Source, borrowed: Borrowed | None = None) -> Result:
         assert isinstance(source, Lineup), "counts have no tape"
-        logs, is_pooled = likelihoods_within_visits(source, self.options.max_order)
+        logs = likelihoods_within_visits(source, self.options.max_order)
         factors, logs = leads(logs), logs - OWN_BIAS * np.arange(len(logs))[:, None]
         if borrowed:
             factors = borrowed.log_factors(factors)
             logs = built_up(factors)
         values = np.vstack([np.maximum(_FLOOR, logs - logs.max(axis=0)), factors.clip(-_CLEAR, _CLEAR)])
         rounded = np.rint(values * _STEPS).astype(np.int64)
+        rounded = np.vstack(
+            [rounded, np.full(len(source.n_events), len(borrowed.own_weights) if borrowed else 0)]
+        )
         groups = np.flatnonzero(source.n_events >= self.min_events)
-        return Result(dict(zip(self.schema, np.vstack([rounded, is_pooled])[:, groups], strict=True)), groups)
+        return Result(dict(zip(self.schema, rounded[:, groups], strict=True)), groups)

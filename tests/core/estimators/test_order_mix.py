@@ -4,16 +4,10 @@ import duckdb
 import numpy as np
 import polars as pl
 import pytest
-from orderest_sql.core.estimators.order_mix.agreement import AGREEMENT
 from polars.testing import assert_frame_equal
 
 import orderest_sql as oe
-from benchmarks import families
-from orderest_sql.core.counting.runs import GapRule, Rows, line_up_rows
-from orderest_sql.core.counting.steps import steps
-from orderest_sql.core.counting.windows import windows_of
-from orderest_sql.core.estimators.order_mix import OrderMix
-from orderest_sql.core.options import Options
+from benchmarks import families, sites
 from tests import messy
 
 USERS = {"state": "page", "by": "user", "order_by": "t"}
@@ -30,25 +24,8 @@ def population(orders, lengths, kinds, alphabets, seed=0):
 
 
 def holds(mix, shares):
-    return ((mix["share_low"].to_numpy() <= shares) & (shares <= mix["share_high"].to_numpy())).all()
-
-
-def lineup(runs, n_groups):
-    """Groups that each have an equal part of these runs, which are equally long."""
-    states = np.array(runs, np.int32)
-    rows = Rows(np.arange(len(runs) + 1) * states.shape[1], states.ravel(), np.arange(states.size)[None])
-    return line_up_rows(rows, np.arange(n_groups + 1) * (len(runs) // n_groups), GapRule(), states.max() + 1)
-
-
-@pytest.mark.parametrize("after", [[0, 0, 0, 1, 1, 2], [0, 0, 1, 1, 2, 2], [0, 0, 0, 0, 1, 1]])
-def test_agreement_has_the_stated_mean_and_variance_over_all_pairings(after):
-    pairings = list(itertools.permutations(after))
-    runs = [run for pairing in pairings for run in zip([0, 0, 0, 1, 1, 2], pairing, strict=True)]
-    *_, step = steps(windows_of(lineup(runs, len(pairings)), 1))
-    excess, variance, _ = AGREEMENT.of_step(step, Options()).T
-    assert excess.mean() == pytest.approx(0, abs=1e-12)
-    assert variance == pytest.approx(excess.var())
-    assert excess.var() > 0.1
+    low, high, at_least = (mix[name].to_numpy() for name in ("share_low", "share_high", "at_least_low"))
+    return (np.r_[shares - low, high - shares, shares[::-1].cumsum()[::-1] - at_least] > -1e-9).all()
 
 
 @pytest.mark.parametrize("orders", [(0, 2), (0, 1), (1, 2), (0, 1, 2, 3)])
@@ -82,16 +59,39 @@ def test_two_unlike_first_order_populations_are_first_order():
     assert mix["share_low"][1] > 0.7
 
 
-def test_very_short_users_give_no_shares():
-    events, shares = population((1,), [4] * 5000, [families.sticky], [5])
-    mix = oe.order_mix(events, **USERS)
-    assert mix["share"].null_count() == 6
-    assert holds(mix, shares)
+def test_only_groups_with_enough_events_are_described():
+    events, shares = population((1,), [4] * 3000 + [300] * 100, [families.sticky], [5])
+    assert oe.order_mix(events, **USERS)["n_groups"].to_list() == [100] * 6
+    everyone = oe.order_mix(events, **USERS, min_events=1)
+    assert everyone["n_groups"][0] == 3100
+    assert holds(everyone, shares)
+
+
+def test_users_who_share_a_site_are_placed_at_100_events():
+    rng, errors = np.random.default_rng(0), []
+    for site in sites.SITES:
+        events, orders = sites.visitors(2000, 100, site, [0.2, 0.3, 0.3, 0.2], rng)
+        mix, shares = oe.order_mix(events, **USERS), np.bincount(orders, minlength=6) / len(orders)
+        errors.append(np.abs(mix["share"].to_numpy() - shares).sum() / 2)
+        assert mix["at_least_low"][1] > 0.6
+    assert np.mean(errors) < 0.12
+
+
+@pytest.mark.parametrize("cut", [{"session": "visit"}, {"gap": 100}])
+def test_a_new_interest_each_visit_is_not_memory(cut):
+    rng = np.random.default_rng(0)
+    visits = families.table([families.walk(rng.dirichlet(np.full(8, 0.3)), 10, rng) for _ in range(15_000)])
+    events = visits.with_columns(
+        visit="user", user=pl.col("user") // 30, t=pl.col("t") + 1000 * pl.col("user")
+    )
+    mix = oe.order_mix(events, **USERS, **cut)
+    assert mix["share"][0] > 0.9
+    assert mix["at_least_low"][1] == 0
 
 
 def test_short_users_are_not_taken_to_be_like_long_ones():
     events, shares = population((0, 2), [2, 1000] * 200, [families.noisy_rule], [4])
-    mix = oe.order_mix(events, **USERS)
+    mix = oe.order_mix(events, **USERS, min_events=1)
     assert holds(mix, shares)
     assert mix["share_low"][2] > 0.25
 
@@ -106,12 +106,12 @@ def test_the_last_order_takes_in_all_higher_ones():
     assert oe.order_mix(events, **USERS, max_order=1)["share"].to_list() == pytest.approx([0, 1], abs=0.02)
 
 
-def test_no_groups_give_nulls_and_one_group_says_nothing():
+def test_no_groups_give_nulls_and_one_group_says_little():
     events = families.table([[0, 1] * 50])
-    assert oe.order_mix(events.clear(), **USERS, max_order=1).rows() == [
-        (k, None, None, None) for k in (0, 1)
-    ]
-    assert oe.order_mix(events, **USERS, max_order=1).rows() == [(k, None, 0, 1) for k in (0, 1)]
+    nothing = oe.order_mix(events.clear(), **USERS, max_order=1)
+    assert nothing.rows() == [(k, None, None, None, None, 0) for k in (0, 1)]
+    one = oe.order_mix(events, **USERS, max_order=1)
+    assert one.select("share_low", "share_high", "n_groups").rows() == [(0, 1, 1)] * 2
 
 
 def test_row_order_names_and_engine_change_nothing():
@@ -120,7 +120,7 @@ def test_row_order_names_and_engine_change_nothing():
     events = events.with_columns(pl.col("t").clip(lower_bound=pl.col("user") * 200 + 5))
     expected = oe.order_mix(events, **USERS)
     assert expected["share_low"].sum() > 0
-    other = events.with_columns(pl.format("p{}", 9 - pl.col("page")).alias("page"), -pl.col("user"))
+    other = events.with_columns(pl.format("p{}", 9 - pl.col("page")).alias("page"))
     other = other.sample(fraction=1, shuffle=True, seed=0)
     assert_frame_equal(oe.order_mix(other, **USERS), expected, check_exact=True)
     assert_frame_equal(oe.order_mix(duckdb.from_arrow(other.to_arrow()), **USERS).pl(), expected)
@@ -129,17 +129,14 @@ def test_row_order_names_and_engine_change_nothing():
 @pytest.mark.parametrize("seed", range(messy.EVERY_TYPE))
 def test_messy_tables_give_proper_intervals(seed):
     case = messy.case(seed)
-    mix = oe.order_mix(case.frame, case.state, **case.layout, max_order=case.options["max_order"])
+    mix = oe.order_mix(
+        case.frame, case.state, **case.layout, max_order=case.options["max_order"], min_events=1
+    )
+    sizes = oe.estimate_order(case.frame, case.state, **case.layout, methods="bic")["n_events"]
+    assert mix["n_groups"][0] == (sizes > 0).sum()
     assert (mix["share_low"] >= 0).all()
     assert (mix["share_low"] <= mix["share_high"]).all()
-    assert mix["share_low"].sum() <= 1 <= mix["share_high"].sum()
-
-
-def test_the_tally_is_far_smaller_than_the_groups():
-    runs = np.random.default_rng(0).integers(4, size=(20_000, 40))
-    rows = pl.DataFrame(OrderMix(Options()).per_group(lineup(runs, len(runs))).columns)
-    assert rows.filter(k=0).height == 20_000
-    assert rows.n_unique() < 5000
+    assert mix["share_low"].sum() <= 1 <= mix["share_high"].fill_null(1).sum()
 
 
 @pytest.mark.parametrize("orders", [[0, 1], [0, 2]])

@@ -10,6 +10,7 @@ from polars.testing import assert_frame_equal
 import orderest_sql as oe
 from benchmarks import accuracy, families, mixtures
 from orderest_sql.core.counting import excerpt
+from tests import messy
 
 
 def answer(pages, times=None, **options):
@@ -88,6 +89,21 @@ def test_visits_count_alike_however_they_are_cut():
     assert_frame_equal(found, oe.estimate_order(events, "page", session="user", **call), check_exact=True)
     assert (found["best_order"] > 1).mean() > 0.7
     assert found.filter(accuracy.OK, pl.col("best_order") > 1).height <= 5
+
+
+@pytest.mark.parametrize("kind", [lambda frame: frame, pl.DataFrame.lazy, pl.DataFrame.to_arrow])
+def test_a_group_without_any_id_may_be_many_people(kind):
+    events = pl.DataFrame({"user": [1, None, None], "site": [None, "a", None]}).join(
+        pl.DataFrame({"t": range(300), "page": [0, 1, 2] * 100, "visit": 0}), how="cross"
+    )
+
+    def statuses(**columns):
+        found = oe.estimate_order(kind(events), "page", order_by="t", **columns)
+        return [row["status"] for row in messy.plain(found)]
+
+    assert statuses(by=["user", "site"]) == ["ok", "ok", "no_id"]
+    assert statuses(by="user") == ["ok", "no_id"]
+    assert statuses(by=["user", "site"], session="visit") == ["ok"] * 3
 
 
 def test_most_runs_of_a_thousand_fair_tosses_are_ok():

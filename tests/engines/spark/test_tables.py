@@ -3,11 +3,13 @@
 from contextlib import contextmanager
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 import pytest
 
 import orderest_sql as oe
+from benchmarks import sites
 from tests import messy, naive
 
 pytest.importorskip("pyspark", reason="needs the spark extra")
@@ -152,6 +154,17 @@ def test_key_histories(spark, clicks, layout):
     assert histories["k"].max() >= 2
 
 
+def test_borrowing(spark):
+    frame, _ = sites.visitors(1000, 20, sites.SITES[0], [0.3, 0.4, 0.3], np.random.default_rng(0))
+    frame = frame.with_columns(pl.format("u{}", "user").alias("user"), pl.format("p{}", "page").alias("page"))
+    layout = {"by": "user", "order_by": "t", "methods": "bayes"}
+    with partitioned(spark, 3, 1000, 20_000):
+        found = assert_as_polars(
+            oe.estimate_order, to_spark(spark, frame), frame, "page", **layout, borrow=True
+        )
+    assert found["at_least"].sum() > oe.estimate_order(frame, "page", **layout)["at_least"].sum()
+
+
 def test_order_mix(spark, clicks):
     assert_as_polars(oe.order_mix, to_spark(spark, clicks), clicks, "page", **PER_USER, max_order=3)
 
@@ -242,7 +255,13 @@ def test_the_call_reads_nothing(spark, clicks):
     events = to_spark(spark, clicks).withColumn(
         "page", sf.raise_error(sf.col("page").cast("string")).cast("int")
     )
-    functions = oe.estimate_order, oe.order_scores, oe.key_histories, oe.order_mix, oe.conditional_frequencies
+    functions = (
+        oe.estimate_order,
+        oe.order_scores,
+        oe.key_histories,
+        oe.order_tests,
+        oe.conditional_frequencies,
+    )
     results = [function(events, "page", by="true_order", **POOLED) for function in functions]
     counts = oe.block_counts(events, "page", **POOLED)
     assert all(result.columns for result in [*results, oe.estimate_from_counts(counts, max_order=5)])

@@ -147,7 +147,7 @@ def _lean(urns: Urns, urn: int, turn: int, width: int, table: _Table) -> float:
 def _score(
     urns: Urns, slots: Indices, log_odds: Array, folds: Integers, weakest: float, table: _Table, out: Reals
 ) -> None:
-    """The log of each group's e-value at the `weakest` strength, and in each further row at twice the last."""
+    """The log of each group's e-value at the `weakest` strength, and in each later row at twice the last."""
     for group, fold in enumerate(folds):
         for urn in range(urns.group_urns[group], urns.group_urns[group + 1]):
             width = _open(urns, urn, slots, log_odds[fold], table)

@@ -40,6 +40,8 @@ class Site(NamedTuple):
             bets.log_e_values(urns_of(linked, blocks, names.states, k), folds)
             for k, bets in enumerate(self.bets, 1)
         ]
+        # A group that never moves offers no bet, but the longer it is the less room it leaves for memory.
+        log_e_values[0] += (lineup.n_states == 1) * np.log(4 / np.maximum(4, lineup.n_events))
         return Borrowed(np.array(log_e_values), self.own_weights, self.shares)
 
 
@@ -49,7 +51,7 @@ def learn_site(sample: Lineup, names: Names, max_order: int, threads: int) -> Si
     if n_groups < FEWEST_GROUPS:
         return None
     own, blocks = (
-        leads(likelihoods_within_visits(sample, max_order)[0]),
+        leads(likelihoods_within_visits(sample, max_order)),
         Blocks(sample, np.full(n_groups, max_order - 2)),
     )
     bets, log_e_values, own_weights, deepest = [], [], [], 0

@@ -24,7 +24,6 @@ from orderest_sql.core.options import Options
 _DRAWS, _DRAWS_IF_TINY, _TINY = 160, 1280, 12
 # `deepest_shown` halves the level at each lag that it tests in vain, so that all 32 add up to less than 5%.
 _FIRST_LEVEL, _LAST_LEVEL = 80, 1280  # as "one in"
-FALSELY_SHOWN = 2 / _FIRST_LEVEL  # what the first five add up to, at most
 
 
 @dataclass(frozen=True)
