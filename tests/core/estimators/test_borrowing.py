@@ -1,6 +1,6 @@
 """`borrow=True`: its e-values against exact sums, its invariances, and what it gains."""
 
-from itertools import permutations
+from itertools import product
 
 import duckdb
 import numpy as np
@@ -44,12 +44,12 @@ def log_e_values(paths, k, s):
 
 
 @pytest.mark.parametrize(
-    ("run", "k"), [("0011222", 1), ("012011021", 2), ("0102001210", 2), ("0001011100", 3)]
+    ("run", "k"), [("0011222", 1), ("012011021", 2), ("0102001210", 2), ("0010011011010", 3)]
 )
 def test_an_e_value_averages_exactly_1_over_all_shuffles(run, k):
     run = tuple(map(int, run))
     orders, kept = (
-        {run[: k - 1] + rest for rest in set(permutations(run[k - 1 :]))},
+        {run[: k - 1] + rest for rest in product(set(run), repeat=len(run) - k + 1)},
         sorted(sample([run], k - 1)),
     )
     logs = log_e_values([path for path in orders if sorted(sample([path], k - 1)) == kept], k, max(run) + 1)
