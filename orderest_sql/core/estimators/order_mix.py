@@ -23,7 +23,7 @@ _STEPS, _FLOOR, _CLEAR = 8, -12.0, 3.0
 # A ratio is capped at each of these in turn, and the best bound is kept. Memory can be as faint as one likes,
 # so only strong evidence clears a group of it, and even that is allowed to be wrong about a share `FAINT`
 # of the groups that do not plainly have it.
-SHOWING_CAPS, CLEARING_CAPS, FAINT = np.array([2.0, 3.0, 5.0, 20.0]), np.array([10.0, 20.0]), 0.2
+SHOWING_CAPS, CLEARING_CAPS, FAINT = np.array([2.0, 3.0, 5.0, 20.0]), np.array([5.0, 20.0]), 0.35
 HIDDEN_FOR_A_BORDERLINE = 3
 MARGIN = 2.3  # standard errors
 
