@@ -9,9 +9,8 @@ import orderest_sql as oe
 from orderest_sql.engines.duckdb.counts import macro_script
 from orderest_sql.engines.duckdb.quoting import quote_text
 from orderest_sql.pipeline import partitions
-from tests import messy, naive_model
+from tests import messy, naive, naive_model
 
-seeds = pytest.mark.parametrize("seed", range(messy.EVERY_TYPE + 6))
 KINDS = {
     "frame": lambda case: case.frame,
     "lazy": lambda case: case.frame.lazy(),
@@ -24,6 +23,15 @@ KINDS = {
 def earlier(case):
     """Half the rows, so that some states and groups of the rest are new."""
     return replace(case, frame=case.frame.head(case.frame.height // 2 + 1))
+
+
+# A case whose rows are all skipped gives no model.
+SEEDS = [
+    seed
+    for seed in range(messy.EVERY_TYPE + 10)
+    if any(group.states for group in earlier(messy.case(seed)).expected(naive.groups))
+]
+seeds = pytest.mark.parametrize("seed", SEEDS)
 
 
 def fit(events, case):
@@ -84,14 +92,14 @@ def test_each_probability_is_the_chance_after_its_context(seed):
     rows = messy.plain(reference(seed)[0])
     oracle, n_keys = naive_model.Model(rows), len(messy.case(seed).by)
     for row in rows:
-        group = None if row["pooled"] else naive_model.sort_key(list(row.values())[:n_keys])
+        group = None if row["pooled"] else naive.sort_key(list(row.values())[:n_keys])
         run = row["context"] if row["at_start"] else [object(), *row["context"]]
         assert oracle.chance(group, run, row["state"]) == pytest.approx(row["probability"])
         assert sum(oracle.chance(group, run, x) for x in [*oracle.states, None]) == pytest.approx(1)
 
 
 def test_the_cases_are_not_trivial():
-    rows = [row for seed in range(messy.EVERY_TYPE) for row in messy.plain(reference(seed)[0])]
+    rows = [row for seed in SEEDS for row in messy.plain(reference(seed)[0])]
     kinds = {(row["pooled"], row["k"], row["at_start"]) for row in rows}
     assert {
         (pooled, k, start) for pooled in (True, False) for k in (0, 1, 2) for start in (True, False)

@@ -171,6 +171,14 @@ def test_numbers_of_another_type_are_the_same_states(events, model, con, dtype):
     assert in_sql["bits"].to_list() == pytest.approx(expected.to_list())
 
 
+def test_a_relation_with_uuids(events, model):
+    ids = duckdb.from_arrow(events).select(
+        'md5("user"::VARCHAR)::UUID AS user, t, md5(page::VARCHAR)::UUID AS page'
+    )
+    bits = oe.surprise(ids, model=oe.fit(ids, **USERS), **USERS).pl()["bits"]
+    assert bits.mean() == pytest.approx(oe.surprise(events, model=model, **USERS)["bits"].mean(), rel=0.02)
+
+
 def test_a_fraction_is_not_the_whole_number_below_it():
     model = oe.fit([1, 2] * 20)
     assert oe.surprise([1.5], model=model)["bits"].equals(oe.surprise([9], model=model)["bits"])
@@ -226,6 +234,7 @@ def test_bits_stay_with_their_rows_when_the_plan_has_no_fixed_order(events, mode
         (lambda events, model: (events, events), "not a model"),
         (lambda events, model: (events, oe.block_counts(events, **USERS)), "not a model"),
         (lambda events, model: (events, model.filter(~pl.col("pooled"))), "keeping the pooled rows"),
+        (lambda events, model: (events, oe.fit(events.clear(), **POOLED)), "fitted to no events"),
         (lambda events, model: (events, pl.concat([model, model])), "do not add up to 1"),
         (lambda events, model: (events, model.filter(pl.col("state").ne_missing(1))), "do not add up to 1"),
         (lambda events, model: (events, model.rename({"user": "country"})), "same by as to fit"),

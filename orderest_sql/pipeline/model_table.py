@@ -92,13 +92,15 @@ def prediction_keys(layout: Layout) -> list[str]:
 
 
 def _kind_of(dtype: pl.DataType) -> type[pl.DataType]:
-    """Types of one kind can be compared."""
-    return pl.String if is_text(dtype) else pl.Float64 if dtype.is_numeric() else dtype.base_type()
+    """Types of one kind can be compared. Bytes go with text, as a relation's UUIDs are either."""
+    if is_text(dtype) or dtype == pl.Binary:
+        return pl.String
+    return pl.Float64 if dtype.is_numeric() else dtype.base_type()
 
 
 def _check_chances(model: Model) -> None:
     rows = model.rows
-    if rows.filter("pooled", pl.col("state").is_null()).is_empty():
+    if rows.filter("pooled", pl.col("state").is_not_null()).is_empty():
         raise OrderestError(f"The model lacks its pooled rows, or was fitted to no events. {USE_WHOLE_MODEL}")
     is_sound = (pl.col("context").list.len() == pl.col("k")) & (pl.min_horizontal("own", "backoff") >= 0)
     contexts = rows.group_by(*rows.columns[: len(model.keys)], "pooled", "at_start", "context").agg(

@@ -13,7 +13,7 @@ from orderest_sql.pipeline.model_table import PREDICTION, Model
 from orderest_sql.pipeline.runs import cut_runs, differs, numbered, own_columns
 
 START, UNSEEN, FIRST_STATE = 0, 1, 2
-POOLED = 0
+POOLED = pl.lit(0, pl.UInt32)
 """The owner of the pooled model. Groups own theirs from 1 on."""
 
 
@@ -25,13 +25,15 @@ class _Depth(NamedTuple):
 
 
 class _Lookup:
+    """A model as the tables to join to."""
+
     def __init__(self, model: Model) -> None:
         self.keys, self.depth = numbered("by", len(model.keys)), model.depth
         self.states = model.rows.select(pl.col("state").drop_nulls().unique().sort()).with_row_index(
             "code", FIRST_STATE
         )
         self.n_codes = FIRST_STATE + self.states.height
-        rows = model.rows.with_columns(node=pl.lit(POOLED, pl.UInt32))
+        rows = model.rows.with_columns(node=POOLED)
         if self.keys:
             self.owners = rows.filter(~pl.col("pooled")).select(self.keys).unique().with_row_index("owner", 1)
             owned = rows.join(self.owners, self.keys, "left", nulls_equal=True)
@@ -60,29 +62,33 @@ class _Lookup:
         runs = _joined(runs, self.states).with_columns(pl.col("code").fill_null(UNSEEN))
         return _joined(runs, self.owners) if self.keys else runs.with_columns(owner=pl.lit(None, pl.UInt32))
 
-    def path(self, histories: pl.LazyFrame, owner: pl.Expr) -> list[pl.LazyFrame]:
-        """At each depth, the histories with the node that they reach, if any, and its backoff."""
-        reached = []
-        for depth, (nodes, _) in enumerate(self.depths):
-            key = self._key(pl.col(f"lag{depth}")) if depth else owner
-            histories = self._step(histories, key, nodes)
-            reached.append(histories)
-        return reached
+    def descend(self, rows: pl.LazyFrame, depth: int, owner: pl.Expr) -> pl.LazyFrame:
+        """Move each row on to its `node` of this depth, if there is one, with its `backoff`."""
+        keyed = rows.with_columns(key=self._key(pl.col(f"lag{depth}")) if depth else owner)
+        return keyed.drop("node", "backoff", strict=False).join(self.depths[depth].nodes, "key", "left")
 
     def with_chance(self, rows: pl.LazyFrame) -> pl.LazyFrame:
         """Add the `chance` of `code` after lag1, lag2, ...: by the pooled model, then the owner's."""
-        rows = rows.with_columns(chance=0.0)
-        for owner in [pl.lit(POOLED, pl.UInt32), *[pl.col("owner")] * bool(self.keys)]:
-            for depth, (nodes, cells) in enumerate(self.depths):
-                rows = self._step(rows, self._key(pl.col(f"lag{depth}")) if depth else owner, nodes)
-                cell = self._key(pl.col("code"))
-                rows = rows.with_columns(key=cell).join(cells.select("own", key=cell), "key", "left")
-                chance = pl.col("own").fill_null(0) + pl.col("backoff").fill_null(1) * pl.col("chance")
-                rows = rows.with_columns(chance=chance).drop("own")
+        rows, cell = rows.with_columns(chance=0.0), self._key(pl.col("code"))
+        chance = pl.col("own").fill_null(0) + pl.col("backoff").fill_null(1) * pl.col("chance")
+        for owner in [POOLED, pl.col("owner")] if self.keys else [POOLED]:
+            for depth, (_, cells) in enumerate(self.depths):
+                keyed = self.descend(rows, depth, owner).with_columns(key=cell)
+                found = keyed.join(cells.select("own", key=cell), "key", "left")
+                rows = found.with_columns(chance=chance).drop("own")
         return rows
 
-    def _step(self, rows: pl.LazyFrame, key: pl.Expr, nodes: pl.LazyFrame) -> pl.LazyFrame:
-        return rows.with_columns(key=key).drop("node", "backoff", strict=False).join(nodes, "key", "left")
+    def candidates(self, histories: pl.LazyFrame, top: int) -> pl.LazyFrame:
+        """Each `history` with the codes that could be among its `top`."""
+        # A state that is not among the best of any pooled context on the way is beaten by those that are.
+        found, reached = [], histories
+        for depth, (_, cells) in enumerate(self.depths):
+            reached = self.descend(reached, depth, POOLED)
+            best = _ranked(cells.filter(pl.col("code") != UNSEEN), "node", "probability", top)
+            found.append(reached.join(best, "node"))
+        if self.keys:  # a group's model raises only the states that its empty context lists
+            found.append(self.descend(histories, 0, pl.col("owner")).join(self.depths[0].cells, "node"))
+        return pl.concat(rows.select("history", "code") for rows in found).unique()
 
     def _key(self, code: pl.Expr) -> pl.Expr:
         return pl.col("node").cast(pl.UInt64) * self.n_codes + code
@@ -90,7 +96,7 @@ class _Lookup:
 
 def surprise(events: pl.LazyFrame, layout: Layout, model: Model) -> pl.LazyFrame:
     """The events, and `bits`."""
-    # The rows are read twice, and must come in the same order both times.
+    # The rows are read more than once, and must come in the same order each time.
     lookup, events = _Lookup(model), events.cache()
     runs = lookup.coded(cut_runs(events, layout).drop_nulls("state"))
     windows = runs.select("row", "owner", "code", **_lags(lookup.depth, first=1))
@@ -120,22 +126,7 @@ def predict_next(events: pl.LazyFrame, layout: Layout, model: Model, top: int) -
     histories = (
         sessions.filter(pl.col("session") == pl.col("history")).select("history", "owner", *lags).cache()
     )
-
-    # A state that is not among the `top` of any pooled context on the way is beaten by those that are.
-    def best(cells: pl.LazyFrame) -> pl.LazyFrame:
-        return _ranked(cells.filter(pl.col("code") != UNSEEN), "node", "probability", top)
-
-    candidates = [
-        reached.join(best(depth.cells), "node").select("history", "code")
-        for reached, depth in zip(
-            lookup.path(histories, pl.lit(POOLED, pl.UInt32)), lookup.depths, strict=True
-        )
-    ]
-    if lookup.keys:
-        # A group's model raises only states that its level 0 lists.
-        roots = lookup.path(histories, pl.col("owner"))[0]
-        candidates.append(roots.join(lookup.depths[0].cells, "node").select("history", "code"))
-    scored = lookup.with_chance(pl.concat(candidates).unique().join(histories, "history"))
+    scored = lookup.with_chance(lookup.candidates(histories, top).join(histories, "history"))
     ranked = _ranked(scored, "history", "chance", top).join(lookup.states.lazy(), "code")
     names = key_names(list(keys.values()), PREDICTION)
     return (

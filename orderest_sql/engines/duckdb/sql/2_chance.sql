@@ -1,4 +1,4 @@
--- SQL for the rows of `questions`, each with the chance of its code after its lags. The pooled model's contexts
+-- SQL for the rows of `questions`, each with the chance of its code after its lags. The pooled contexts
 -- take their turns from the shortest on, and then the owner's do: chance = own + backoff * the chance so far.
 CREATE OR REPLACE MACRO markov_chance_sql(has_groups, max_order) AS
     list_reduce(
@@ -13,7 +13,9 @@ CREATE OR REPLACE MACRO markov_chance_sql(has_groups, max_order) AS
                 'depth': (turn % (max_order + 1))::VARCHAR,
                 'whose': if(turn <= max_order, 'owner = 0', 'owner > 0'),
                 'same_owner': if(turn <= max_order, 'node.owner = so_far.pool', 'node.owner = so_far.owner'),
-                'same_lags': markov_each('AND node.lag# = so_far.lag#', range(1, turn % (max_order + 1) + 1), ' ')
+                'same_lags': markov_each(
+                    'AND node.lag# = so_far.lag#', range(1, turn % (max_order + 1) + 1), ' '
+                )
             })
             FOR turn IN range((max_order + 1) * if(has_groups, 2, 1))
         ],

@@ -1,7 +1,9 @@
 -- The start of the queries behind markov_surprise and markov_predict_next: the model and the events, both
 -- with integer codes for states. Code 0 is the start of a run, and code 1 any state that the model never saw.
 -- Owner 0 is the pooled model. `carried` is SQL for what else to take from each event.
-CREATE OR REPLACE MACRO markov_model_sql(source, model, state, order_by, "by", session, gap, max_order, carried) AS
+CREATE OR REPLACE MACRO markov_model_sql(
+    source, model, state, order_by, "by", session, gap, max_order, carried
+) AS
 markov_fill($query$
 
 WITH markov_described AS (
@@ -32,10 +34,12 @@ markov_source AS MATERIALIZED (
     WHERE {types_fit} AND CASE
         WHEN (SELECT NOT list_has_all(names, @model) FROM markov_described) THEN error(
             'This is not a model: it lacks some of the columns that fit makes. Pass a table that fit made.')
-        WHEN (SELECT {has_by} AND len(keys) > 0 AND list_sort(keys) <> list_sort({keys}) FROM markov_described)
-            THEN error('The model''s groups are by other columns. Pass the same by as to fit, or none for the '
-                || 'pooled model. Other keys can go in session.')
+        WHEN {has_by} AND (SELECT list_sort(keys) NOT IN ([], list_sort({keys})) FROM markov_described)
+            THEN error('The model''s groups are by other columns. Pass the same by as to fit, '
+                || 'or none for the pooled model. Other keys can go in session.')
         {kinds_differ}
+        WHEN (SELECT count(state) = 0 FROM markov_model WHERE pooled)
+            THEN error('The model lacks its pooled rows, or was fitted to no events. @use_whole_model')
         WHEN (SELECT abs(sum(own) - 1) < @rounding FROM markov_model WHERE pooled AND depth = 0) IS NOT true
             THEN error('The model''s pooled chances do not add up to 1. @use_whole_model')
         WHEN (SELECT max(depth) > {max_order} FROM markov_model) THEN error(
@@ -102,7 +106,9 @@ $query$, MAP {
     'max_order': max_order::VARCHAR,
     'has_by': (len("by") > 0)::VARCHAR,
     'keys': '[' || markov_each('#', [markov_literal(name) FOR name IN markov_key_names("by", @model)]) || ']',
-    'absent': markov_each('NULL AS #', [markov_quote(name) FOR name IN markov_key_names("by", @model) || @model]),
+    'absent': markov_each(
+        'NULL AS #', [markov_quote(name) FOR name IN markov_key_names("by", @model) || @model]
+    ),
     'model_group': markov_match_key_sql(markov_columns(markov_key_names("by", @model))),
     'group_match': markov_match_key_sql(markov_columns("by")),
     'state_match': markov_match_key_sql(markov_columns([state])),
@@ -118,7 +124,8 @@ $query$, MAP {
     'kinds_differ': markov_each('#', [
         format($$WHEN {2} <> (SELECT {3} FROM markov_described) THEN error(
             'Column ' || {0} || ' is ' || typeof(source.{4}) || ', but the model''s is '
-            || (SELECT types[{1}] FROM markov_described) || '. Cast it in a view, or fit the model to such events.')$$,
+            || (SELECT types[{1}] FROM markov_described)
+            || '. Cast it in a view, or fit the model to such events.')$$,
             markov_literal(markov_quote(pair[1])), markov_literal(pair[2]),
             markov_kind_sql('typeof(source.' || markov_quote(pair[1]) || ')'),
             markov_kind_sql('types[' || markov_literal(pair[2]) || ']'), markov_quote(pair[1]))

@@ -47,7 +47,9 @@ $query$, MAP {
     'result_keys': markov_key_names_sql(keys, @prediction),
     'lags': markov_each('lag#', range(1, max_order + 1)),
     'lags_ascending': markov_each('lag# ASC', range(1, max_order + 1)),
-    'earlier_lags': markov_each(', lag(before, # - 2, 0) OVER in_session AS lag#', range(2, max_order + 1), ''),
+    'earlier_lags': markov_each(
+        ', lag(before, # - 2, 0) OVER in_session AS lag#', range(2, max_order + 1), ''
+    ),
     'pooled_candidates': markov_each('#', [
         format(
             'UNION SELECT histories.*, code FROM histories JOIN best ON depth = {} {}',

@@ -1,7 +1,8 @@
 -- The query behind markov_surprise, as text.
 CREATE OR REPLACE MACRO markov_surprise_sql(source, model, state, order_by, "by", session, gap, max_order) AS
-markov_model_sql(source, model, state, order_by, "by", session, gap, max_order, 'struct_pack(*COLUMNS(*)) AS event')
-|| markov_fill($query$
+markov_model_sql(
+    source, model, state, order_by, "by", session, gap, max_order, 'struct_pack(*COLUMNS(*)) AS event'
+) || markov_fill($query$
 
 questions AS (
     SELECT row, owner, code, {lags}
@@ -12,8 +13,10 @@ questions AS (
 
 SELECT unnest(event), if(chance >= 1, 0, -log2(chance)) AS bits
 FROM markov_source LEFT JOIN ({chances}) USING (row)
-WHERE if('bits' IN [lower(name) FOR name IN struct_keys(event)],
-    error('The events have a column "bits" already. Rename it or drop it, in a view.'), true)
+WHERE if(
+    'bits' IN (SELECT lower(unnest(struct_keys(event))) FROM (FROM markov_source LIMIT 1)),
+    error('The events have a column "bits" already. Rename it or drop it, in a view.'), true
+)
 ORDER BY row ASC
 
 $query$, MAP {

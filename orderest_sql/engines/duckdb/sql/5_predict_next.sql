@@ -10,5 +10,8 @@ FROM query(markov_if_valid(state, order_by, gap, max_order, markov_prediction_sq
     markov_order_names(order_by), markov_names('by', "by"), markov_session_names(session, order_by),
     gap, TRY_CAST(max_order AS INTEGER),
     markov_names('by', markov_names('by', "by") || markov_session_names(session, order_by)),
-    if(regexp_full_match(top::VARCHAR, '[1-9]\d*'), top::VARCHAR, error('top must be a whole number of at least 1.'))
+    if(
+        regexp_full_match(top::VARCHAR, '[1-9]\d*'), top::VARCHAR,
+        error('top must be a whole number of at least 1.')
+    )
 )));
