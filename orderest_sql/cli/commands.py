@@ -14,12 +14,14 @@ from orderest_sql.cli.options import Estimators, Events, Output, with_groups
 from orderest_sql.cli.running import CLICKS, POOLED, example, hand_on, notes_on, reading, run
 from orderest_sql.cli.terminal import piped, progress_bar, remark
 from orderest_sql.core.estimators.model.recommend import Recommendation
+from orderest_sql.core.estimators.order_mix import OrderMix
 from orderest_sql.core.options import Options
 from orderest_sql.files.writing import WRITERS, check_output
 from orderest_sql.reporting.findings import find
 from orderest_sql.reporting.page import EXTENSIONS, render
-from orderest_sql.reporting.verdict import verdict
 from orderest_sql.reporting.words import SHELL
+
+Borrow = Annotated[bool, Option("--borrow", help="Let short groups learn from the others where to look.")]
 
 app = Typer(
     help="How many past steps does the next one depend on? The Markov order of every group of events.",
@@ -41,6 +43,7 @@ def estimate(
         list[str] | None,
         Option(metavar="NAME", help="bayes, bic, chi, aic or dirichlet. The first three by default."),
     ] = None,
+    borrow: Borrow = False,
     *,
     estimators: Estimators,
 ) -> None:
@@ -48,10 +51,12 @@ def estimate(
     options = vars(estimators) | ({"methods": method} if method else {})
     is_seen, summarise = sys.stdout.isatty(), None
     with reading(events, output, keep=is_seen) as survey:
-        result = survey.run(oe.estimate_order, max_order=events.max_order, **options)
+        result = survey.run(oe.estimate_order, max_order=events.max_order, borrow=borrow, **options)
         if is_seen:
             findings, _ = find(survey, events.max_order, result if "bayes" in (method or ["bayes"]) else None)
-            summarise = partial(summaries.summarise_estimates, events=events, lead=verdict(findings, SHELL))
+            summarise = partial(
+                summaries.summarise_estimates, events=events, findings=findings, borrow=borrow
+            )
         notes = notes_on(survey, result, events)
     hand_on(result, output, summarise, *notes)
 
@@ -78,9 +83,9 @@ def lag_tests(events: Events, output: Output = None) -> None:
 
 @app.command(epilog=example(f"scores {CLICKS} -o scores.csv"))
 @with_groups
-def scores(events: Events, output: Output = None, *, estimators: Estimators) -> None:
+def scores(events: Events, output: Output = None, borrow: Borrow = False, *, estimators: Estimators) -> None:
     """List the evidence for each order."""
-    run(oe.order_scores, events, output, summaries.summarise_scores, **vars(estimators))
+    run(oe.order_scores, events, output, summaries.summarise_scores, borrow=borrow, **vars(estimators))
 
 
 @app.command(epilog=example(f"counts {CLICKS} --max-order 2"))
@@ -116,11 +121,23 @@ def histories(
 
 @app.command(epilog=example(f"mix {CLICKS}"))
 @with_groups
-def mix(events: Events, output: Output = None) -> None:
+def mix(
+    events: Events,
+    output: Output = None,
+    min_events: Annotated[
+        int, Option(metavar="N", help="Describe only the groups with this many events.")
+    ] = OrderMix.min_events,
+) -> None:
     """Estimate the share of groups that has each order."""
     if not events.by:
         raise oe.OrderestError("A mix is of groups. Pass --by with your user column.")
-    run(oe.order_mix, events, output, summaries.summarise_mix)
+    run(
+        oe.order_mix,
+        events,
+        output,
+        partial(summaries.summarise_mix, min_events=min_events),
+        min_events=min_events,
+    )
 
 
 @app.command(epilog=example(f"prepare {CLICKS} --gap 30m --merge-repeats --end END -o tidy.parquet"))

@@ -9,8 +9,9 @@ from orderest_sql.cli.options import Events
 from orderest_sql.cli.terminal import say, show_table
 from orderest_sql.core.estimators.model.folds import N_FOLDS
 from orderest_sql.layout import free_name
+from orderest_sql.reporting.findings import Findings
 from orderest_sql.reporting.histories import with_endings
-from orderest_sql.reporting.verdict import Verdict, decision, on_longer
+from orderest_sql.reporting.verdict import could_borrow, decision, on_longer, verdict
 from orderest_sql.reporting.words import SHELL, UNTOLD, counted, order_label, percent
 
 _FIRST_ROWS: Final = 10
@@ -52,8 +53,8 @@ def _lead(headline: str, support: Sequence[str] = ()) -> None:
         say(" ".join(support))
 
 
-def summarise_estimates(estimates: pl.DataFrame, events: Events, lead: Verdict) -> None:
-    _lead(*lead)
+def summarise_estimates(estimates: pl.DataFrame, events: Events, findings: Findings, borrow: bool) -> None:
+    _lead(*verdict(findings, SHELL))
     own = estimates[:, len(events.layout.by) :]
     if estimates.height > _FIRST_ROWS:
         _spread(own, [name for name in _ORDER_COLUMNS if name in own.columns], events.max_order)
@@ -62,6 +63,8 @@ def summarise_estimates(estimates: pl.DataFrame, events: Events, lead: Verdict) 
         summarise_rows(estimates, events)
     if "status" in own.columns:
         _untold(own["status"])
+    if not borrow and could_borrow(findings):
+        say("Short groups show more when they learn from the others where to look: pass --borrow.")
 
 
 def _spread(estimates: pl.DataFrame, methods: Sequence[str], max_order: int) -> None:
@@ -175,17 +178,24 @@ def summarise_histories(histories: pl.DataFrame, events: Events) -> None:
         say("These are all single steps. For longer histories, pass --min-order 2.")
 
 
-def summarise_mix(mix: pl.DataFrame, events: Events) -> None:
+def summarise_mix(mix: pl.DataFrame, events: Events, min_events: int) -> None:
+    if not (n_groups := mix["n_groups"][0]):
+        _lead(f"No group has {counted(min_events, 'event')} or more. Pass a lower --min-events.")
+        return
     rows = [
         {
-            "order": order_label(k, events.max_order),
-            "share": "-" if share is None else percent(share),
-            "between": "-" if low is None else f"{percent(low)} and {percent(high)}",
-            " ": "#" * round((share or 0) * _BAR),
+            "order": order_label(row["k"], events.max_order),
+            "share": percent(row["share"]),
+            "between": f"{percent(row['share_low'])} and {percent(row['share_high'])}",
+            "this or higher": f"at least {percent(row['at_least_low'])}"
+            if row["k"] and row["at_least_low"] >= 0.005
+            else "",
+            " ": "#" * round(row["share"] * _BAR),
         }
-        for k, share, low, high in mix.select("k", "share", "share_low", "share_high").rows()
+        for row in mix.rows(named=True)
     ]
-    _lead("The share of groups at each order, the number of past steps that the next one depends on:")
+    _lead(
+        "The share at each order, the number of past steps that the next one depends on, "
+        f"of the {counted(n_groups, 'group')} with {counted(min_events, 'event')} or more:"
+    )
     show_table(pl.DataFrame(rows))
-    if mix["share"].has_nulls():
-        say("A dash means that the groups are too few or too short to give that share.")

@@ -14,6 +14,7 @@ from orderest_sql.core.counting.batch import Source
 from orderest_sql.core.counting.runs import Lineup
 from orderest_sql.core.estimators.model.folds import N_FOLDS
 from orderest_sql.core.estimators.model.recommend import LEAST_ODDS, Recommendation, _cross_validate
+from orderest_sql.core.estimators.order_mix import OrderMix
 from orderest_sql.core.options import Options
 from orderest_sql.layout import Layout
 from orderest_sql.models import recommend_order
@@ -22,8 +23,7 @@ from orderest_sql.reporting.sessions import unusual_sessions
 from orderest_sql.reporting.survey import Survey
 from orderest_sql.reporting.words import label
 
-LONG: Final = 10
-"""With fewer events, a group can show next to nothing of its own."""
+LONG: Final = OrderMix.min_events
 
 # Beyond these numbers of events a sample is taken, so that a large table costs little more than its reading.
 _POOLED_EVENTS: Final = 5_000_000
@@ -65,7 +65,7 @@ class Groups(NamedTuple):
     n_groups: int
     median_events: int
     statuses: dict[str, int]  # of all or of a sample, commonest first
-    at_least: list[int]  # by k, how many of the long ones among those show k steps or more
+    at_least: list[int]  # by k, how many of those show k steps or more: of the long ones, if there are any
     own_gain: float | None = None  # of a model for each over one for all, where it is worth a mention
 
 
@@ -114,7 +114,7 @@ def find_for_page(survey: Survey, max_order: int) -> tuple[Findings, dict[str, A
     some, estimates, lists = survey, None, dict[str, Any](mix=[], listed=[], own_histories=[])
     if n_groups > 1:
         some = survey.sample(_GROUPED_EVENTS)
-        estimates = some.run(api.estimate_order, methods="bayes", max_order=max_order)
+        estimates = some.run(api.estimate_order, methods="bayes", max_order=max_order, borrow=True)
     findings, pooled = find(survey, max_order, estimates)
     lists["n_grouped"] = None if some is survey else some.sizes["n_events"].sum()
     if estimates is not None and n_groups <= _GROUPS_TO_LIST:
@@ -173,7 +173,8 @@ def _groups(sizes: pl.DataFrame, estimates: pl.DataFrame | None, max_order: int)
     if estimates is None:
         return Groups(sizes.height, median, {}, [])
     statuses = estimates.group_by("status").len().sort("len", "status", descending=[True, False])
-    shown = estimates.filter(pl.col("n_events") >= LONG)["at_least"].fill_null(0)
+    is_long = pl.col("n_events") >= LONG
+    shown = estimates.filter(is_long | ~is_long.any())["at_least"].fill_null(0)
     at_least = [int((shown >= k).sum()) for k in range(max_order + 1)]
     return Groups(sizes.height, median, dict(statuses.rows()), at_least)
 

@@ -2,6 +2,7 @@
 
 from typing import Final, NamedTuple
 
+from orderest_sql.core.estimators.borrowing.site import FEWEST_GROUPS
 from orderest_sql.core.options import HIGHEST_ORDER
 from orderest_sql.reporting.findings import LONG, Findings, Forecast, Groups
 from orderest_sql.reporting.words import UNTOLD, Terms, counted, percent
@@ -66,6 +67,15 @@ def on_longer(order: int, max_order: int, terms: Terms) -> list[str]:
     return [f"A longer history may do better still: pass {terms.max_order}{higher}."] * (higher > max_order)
 
 
+def could_borrow(findings: Findings) -> bool:
+    """Whether most groups that vary lack evidence, while the pool shows memory that they seem to share."""
+    groups = findings.groups
+    if not groups or groups.own_gain or not findings.answer.at_least:
+        return False
+    n_varied = sum(n for status, n in groups.statuses.items() if status not in ("too_short", "single_state"))
+    return n_varied >= FEWEST_GROUPS and 2 * groups.statuses.get("inconclusive", 0) > n_varied
+
+
 def _memory(findings: Findings, forecast: Forecast, terms: Terms) -> list[str]:
     _, _, best, probability, status, at_least = findings.answer
     has_visits = findings.groups or findings.layout.session or findings.layout.gap is not None
@@ -93,8 +103,6 @@ def _memory(findings: Findings, forecast: Forecast, terms: Terms) -> list[str]:
 
 def _single_groups(groups: Groups, terms: Terms) -> list[str]:
     n_long, n_seen = groups.at_least[0], sum(groups.statuses.values())
-    if not n_long:
-        return [f"With fewer than {LONG} events each, the groups are too short to be told one by one."]
 
     def some(n: int) -> str:
         return "none" if not n else "all" if n == n_long else str(n) if n_long < 100 else percent(n / n_long)
@@ -104,6 +112,8 @@ def _single_groups(groups: Groups, terms: Terms) -> list[str]:
     deepest = max(k for k, n in enumerate(groups.at_least) if n > _NOTICEABLE * n_long)
     deeper = f", and at least {deepest} steps in {some(groups.at_least[deepest])}" * (deepest > 1)
     said = [f"One by one, memory shows in {some(groups.at_least[1])} of {among}{deeper}."]
+    if not groups.at_least[1]:
+        said.append(f"That may only be for lack of events, as a typical one has {groups.median_events:,}.")
     if groups.own_gain:
         said.append(
             f"A model for each group leaves {percent(groups.own_gain)} less uncertainty than one for all, "

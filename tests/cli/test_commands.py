@@ -42,7 +42,7 @@ COMMANDS = [
         ("histories --top 2 --min-order 2", oe.key_histories, {"top": 2, "min_order": 2}),
         ("recommend --tolerance 0.5", oe.recommend_order, {"tolerance": 0.5}),
         ("tests --max-order 2", oe.order_tests, {"max_order": 2}),
-        ("mix --max-order 3", oe.order_mix, {"max_order": 3}),
+        ("mix --max-order 3 --min-events 601", oe.order_mix, {"max_order": 3, "min_events": 601}),
     ],
 )
 def test_each_command_gives_its_functions_result(orderest, clicks, line, function, options):

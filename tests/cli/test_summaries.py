@@ -100,6 +100,17 @@ def test_groups_are_pooled_for_the_decision_and_the_advice_leads_to_an_answer(or
     assert f" 2 {n_second} " in orderest(f"recommend {CLICKS}", terminal=True).words
 
 
+def test_short_users_of_one_site_are_sent_to_borrow_and_it_helps(orderest):
+    site = oe.simulate(order=1, n_groups=1, n_events=12_000).with_columns(user_id=pl.int_range(12_000) // 12)
+    site.write_csv("clicks.csv")
+    assert "pass --borrow" in orderest(f"estimate {CLICKS}", terminal=True).words
+    assert "--borrow" not in orderest(f"estimate {CLICKS} --borrow", terminal=True).words
+    alone, helped = (orderest(f"estimate {CLICKS} {flag}").table for flag in ("", "--borrow"))
+    assert (alone["at_least"] == 1).mean() < 0.5 < (helped["at_least"] == 1).mean()
+    assert orderest(f"scores {CLICKS} --borrow").table["posterior"].max() == helped["probability"].max()
+    assert "of the 1,000 groups with 10 events or more" in orderest(f"mix {CLICKS}", terminal=True).words
+
+
 def test_an_order_cut_short_names_a_higher_one(orderest, clicks):
     line = f"recommend {CLICKS} --where user_id=0"
     assert "pass --max-order 5." in orderest(f"{line} --max-order 2", terminal=True).words

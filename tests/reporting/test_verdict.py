@@ -45,7 +45,10 @@ def test_the_decision_comes_first():
         ({"status": "single_state"}, "The order cannot be told: only one state occurs."),
         ({"tied": 490}, "The data needs mending first: 49% of the events"),
         ({"tied": 100}, "10% of the events share their time"),
-        ({"groups": Groups(9, 3, {"inconclusive": 9}, [0, 0, 0, 0])}, "too short to be told one by one"),
+        (
+            {"groups": Groups(9, 3, {"inconclusive": 9}, [9, 0, 0, 0])},
+            "lack of events, as a typical one has 3.",
+        ),
         (
             {"groups": Groups(9, 99, {"ok": 9}, [9, 9, 4, 0])},
             "in all of the 9 groups, and at least 2 steps in 4.",
