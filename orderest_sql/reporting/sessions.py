@@ -51,10 +51,11 @@ def unusual_sessions(pooled: Survey, order: int) -> Unusual | None:
 
     def listed(excess: pl.Expr) -> list[Session]:
         found = []
-        first = sessions.filter(excess >= 1).sort(-excess, "session").head(_SESSIONS_TO_LIST)
-        for number, n_events, bits, _ in first.rows():
+        first = sessions.filter(excess >= 1).sort(-excess, "session")
+        first = first.unique(["len", "excess"], keep="first", maintain_order=True)  # one of each path
+        for number, n_events, bits, _ in first.head(_SESSIONS_TO_LIST).rows():
             runs = scored.filter(session=number)["state"].rle().head(_RUNS_TO_SHOW)
-            start = [(label(run["value"], 40), run["len"]) for run in runs]
+            start = [(label(run["value"], 60), run["len"]) for run in runs]
             found.append(Session(group_label(keys.columns, keys.row(number)), n_events, bits, start))
         return found
 
