@@ -104,25 +104,24 @@ def _expect_pairs(work: _Work, a: int, row_total: float, total: float, n_bins: i
 
 
 @summing
-def _score_pairs(work: _Work, observed: Reals, n_bins: int, worth: Reals, sums: Reals) -> float:
+def _score_pairs(work: _Work, observed: Reals, n_bins: int, total: float, worth: Reals, sums: Reals) -> float:
     """Add the returns to `sums`, and give the log factor of "pair", which docs/bayes.md derives."""
     for a in range(n_bins):
         sums[EXCESS] += worth[a] * observed[unsigned(a * n_bins + a)]
-    gain = cost = all_means = all_variances = 0.0
-    product = 1.0  # the sum of the logs is taken as the log of a product, 16 terms at a time
-    for first in range(0, n_bins * n_bins, 16):
-        terms = 1.0
-        for pair in range(unsigned(first), unsigned(first + 16)):
-            seen, mean, variance = observed[pair], work.expected[pair] + 1e-30, work.variance[pair]
-            term, scale = 1 + mean / PAIR_SHAPE, mean * (PAIR_SHAPE + (2 * mean + seen) * (1 / 3))
+    gain = cost = all_variances = 0.0
+    # A sum of logs is taken as the log of a product, of as many terms as cannot overflow.
+    n_terms = n_bins * n_bins if total < 700 * PAIR_SHAPE else 16
+    for first in range(0, n_bins * n_bins, n_terms):
+        product, seens, means, variances = 1.0, observed[first:], work.expected[first:], work.variance[first:]
+        for pair in range(n_terms):
+            seen, mean, variance = seens[pair], means[pair] + 1e-30, variances[pair]
+            term, scale = 1 + mean * (1 / PAIR_SHAPE), mean * (PAIR_SHAPE + (2 * mean + seen) * (1 / 3))
             inverse = 1 / (term * scale)
             gain += ((seen - mean) ** 2 * mean - seen * variance) * term * inverse
             cost += scale * inverse - 1
-            terms, all_means, all_variances = terms * term, all_means + mean, all_variances + variance
-        if max(product, terms) > 1e150:
-            cost, product = cost + math.log(product), 1.0
-        product *= terms
-    return (gain - all_variances / all_means * (cost + math.log(product))) / 2
+            product, all_variances = product * term, all_variances + variance
+        cost += math.log(product)
+    return (gain - all_variances / total * cost) / 2
 
 
 @summing
@@ -150,7 +149,7 @@ def _score_step(
     observed = work.counts[0]
     for at in range(len(bins.groups)):
         group, n_bins, bin_of = bins.groups[at], bins.n_bins[at], bins.of_state[bins.first_state[at] :]
-        worth, sums, favoured, pooled = worths[at], returns[at], favour[first_pair[at] :], False
+        worth, sums, favoured, pooled = worths[at], returns[at], favour[first_pair[at] :], 0.0
         for table in range(step.group_tables[group], step.group_tables[group + 1]):
             first_row, stop_row = step.table_rows[table], step.table_rows[table + 1]
             first_column, stop_column = step.table_columns[table], step.table_columns[table + 1]
@@ -172,9 +171,9 @@ def _score_step(
             expect_returns(work.rows, work.columns, total, worth, n_bins, sums)
             _clear(work.rows, MOST_BINS)
             _clear(work.columns, MOST_BINS)
-            pooled = True
+            pooled += total
         if pooled:
-            pair_factors[at] = _score_pairs(work, observed, n_bins, worth, sums)
+            pair_factors[at] = _score_pairs(work, observed, n_bins, pooled, worth, sums)
             if step.k > 1:
                 echo_factors[at] = _score_echo(observed, work.expected, favoured, n_bins * n_bins)
             for pair in range(n_bins * n_bins if step.k == 1 else 0):
@@ -233,4 +232,4 @@ def _score_lags(windows: Windows, bins: Bins, worths: Reals, work: _Work, out: _
             for a in range(n_bins):
                 _expect_pairs(work, a, work.rows[a], total, n_bins)
             expect_returns(work.rows, work.columns, total, worth, n_bins, sums)
-            out.pair[k, at] = _score_pairs(work, observed, n_bins, worth, sums)
+            out.pair[k, at] = _score_pairs(work, observed, n_bins, total, worth, sums)
