@@ -68,7 +68,7 @@ def _add_run(n_scored: Reals, first_depth: int, stop_depth: int, min_depth: int)
 
 @kernel
 def _collect(spans: Spans, min_depth: int, table_sizes: Integers, window_of: Indices, out: Windows) -> None:
-    # `window_of` is one past a window's number, so earlier spans' entries need no reset.
+    """List each span's windows. `window_of` is one past a window's number, so it needs no reset."""
     tape, ends, weights, width, size = out.tape, out.ends, out.weights, out.n_scored.shape[1], 0
     for group in range(len(spans.groups) - 1):
         base = out.n_states[group] + 1

@@ -82,6 +82,7 @@ def _log_p_of_row(step: Step, table: int, row: int) -> float:
 
 @kernel
 def _find_contrasts(step: Step, rows: Indices, bits: Reals) -> int:
+    """Test each row at its share of `FALSE_ALARMS`, and list those that differ. Returns how many."""
     n_found, n_tests = 0, 2
     for group in range(len(step.n_states)):
         n_tested = 0.0

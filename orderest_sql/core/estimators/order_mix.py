@@ -21,9 +21,8 @@ from orderest_sql.core.options import Options, check_whole
 # Log-likelihoods are rounded, so that the tally of any number of groups stays small.
 _STEPS, _FLOOR, _CLEAR = 8, -12.0, 3.0
 # A ratio is capped at each of these in turn, and the best bound is kept. Memory can be as faint as one likes,
-# so only strong evidence clears a group of it, and even that is allowed to be wrong about a share `FAINT`
-# of the groups that do not plainly have it.
-SHOWING_CAPS, CLEARING_CAPS, FAINT = np.array([2.0, 3.0, 5.0, 20.0]), np.array([5.0, 20.0]), 0.35
+# so only strong evidence clears a group of it, and even that is allowed to be wrong about a share `FAINT`.
+SHOWING_CAPS, CLEARING_CAPS, FAINT = np.array([2.0, 3.0, 5.0, 20.0]), np.array([10.0, 20.0]), 0.2
 HIDDEN_FOR_A_BORDERLINE = 3
 MARGIN = 2.3  # standard errors
 
@@ -95,7 +94,7 @@ def _plausible(factors: Reals, n_groups: Reals) -> Reals:
 
 def _least_share(ratios: Reals, n_groups: Reals, caps: Reals, slack: float = 0) -> float:
     """A lower bound on the share of groups in which the ratio's mean is not held to 1."""
-    n, by_chance = n_groups.sum(), 1 / caps[:, None] + slack * (ratios > 1 / caps[-1])
+    n, by_chance = n_groups.sum(), 1 / caps[:, None] + slack
     scores = (np.minimum(1, ratios / caps[:, None]) - by_chance) / (1 - by_chance)  # at most 1, in any group
     mean, mean_square = ((scores**power * n_groups).sum(axis=1) / n for power in (1, 2))
     return max(0.0, float((mean - MARGIN * np.sqrt((mean_square - mean**2 + 1 / n) / n)).max()))

@@ -119,7 +119,7 @@ def test_row_order_names_and_engine_change_nothing():
     # Every user starts with tied events, which lie on the tape in any order.
     events = events.with_columns(pl.col("t").clip(lower_bound=pl.col("user") * 200 + 5))
     expected = oe.order_mix(events, **USERS)
-    assert expected["share_low"].sum() > 0
+    assert expected["at_least_low"][2] > 0
     other = events.with_columns(pl.format("p{}", 9 - pl.col("page")).alias("page"))
     other = other.sample(fraction=1, shuffle=True, seed=0)
     assert_frame_equal(oe.order_mix(other, **USERS), expected, check_exact=True)

@@ -134,6 +134,7 @@ def _extend(automaton: _Automaton, last: int, symbol: int) -> int:
 
 @kernel
 def _build(remains: Remains, automaton: _Automaton) -> None:
+    """Read each second half into the automaton, then mark how much of each node the first half matches."""
     tape, halves, nodes, edges = remains.tape, remains.halves, automaton.nodes, automaton.edges
     root = _add_node(automaton, signed(0), signed(_NONE))
     for live in range(len(remains.group)):
@@ -168,6 +169,7 @@ def _read_blocks(
     node_of_edge: Codes,
     out: Forest,
 ) -> int:
+    """List the frequent blocks that the automaton holds, each after its parent."""
     nodes, edges, size = automaton.nodes, automaton.edges, 0
     for rank in range(len(by_length) - 1, 0, -1):
         node = by_length[rank]

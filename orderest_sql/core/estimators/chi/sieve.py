@@ -89,6 +89,7 @@ def _append(tape: Codes, size: int, entry: int, previous: int) -> int:
 def _frequent_states(
     lineup: Lineup, least_count: Integers, tally: _StateCounts, out: Remains, blocks: Forest
 ) -> tuple[int, int]:
+    """Find the frequent blocks of order 0, and keep the events that they cover."""
     tape, size, n_live, n_blocks = lineup.tape, 0, 0, 0
     for group in range(len(least_count)):
         start, stop, least = lineup.offsets[group], lineup.offsets[group + 1], least_count[group]
