@@ -81,7 +81,8 @@ def test_output_is_compared_word_for_word():
 @pytest.mark.parametrize("example", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.name)
 def test_an_example_runs(example, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    runpy.run_path(str(example), run_name="__main__")
+    with pl.Config():  # an example's way of printing must not outlive it
+        runpy.run_path(str(example), run_name="__main__")
     assert capsys.readouterr().out
 
 

@@ -1,7 +1,6 @@
 """Running the analyses behind the decision and the page, and keeping only what they show."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Final, NamedTuple
 
@@ -9,11 +8,7 @@ import numpy as np
 import polars as pl
 
 from orderest_sql import api
-from orderest_sql.core.analysis import Kind, Result
-from orderest_sql.core.counting.batch import Source
-from orderest_sql.core.counting.runs import Lineup
-from orderest_sql.core.estimators.model.folds import N_FOLDS
-from orderest_sql.core.estimators.model.recommend import LEAST_ODDS, Recommendation, _cross_validate
+from orderest_sql.core.estimators.model.recommend import EachOrder
 from orderest_sql.core.estimators.order_mix import OrderMix
 from orderest_sql.core.options import Options
 from orderest_sql.layout import Layout
@@ -137,35 +132,12 @@ def find_for_page(survey: Survey, max_order: int) -> tuple[Findings, dict[str, A
     return findings, lists
 
 
-@dataclass(frozen=True)
-class _EachOrder:
-    """The figures that `recommend_order` chooses by: a row for each group and order."""
-
-    options: Options
-
-    @property
-    def schema(self) -> Mapping[str, Kind]:
-        return {"k": Kind.ORDER} | dict.fromkeys(["nats", "hits", "n_transitions"], Kind.REAL)
-
-    def __call__(self, source: Source) -> Result:
-        assert isinstance(source, Lineup), "counts have no sessions to hold out"
-        nats, hits, n_transitions = _cross_validate(source, self.options.max_order)
-        groups, k = np.indices(nats.shape).reshape(2, -1)
-        values = k, nats.ravel(), hits.ravel(), n_transitions[groups].astype(float)
-        return Result(dict(zip(self.schema, values, strict=True)), groups)
-
-
 def _forecasts(survey: Survey, max_order: int) -> list[Forecast | None]:
-    rows = _sorted(survey.analyse(_EachOrder(Options(max_order))), survey.layout.by)
-    forecasts: list[Forecast | None] = []
-    for group in rows.iter_slices(max_order + 1):
-        nats, hits, n = group[:, -3:].to_numpy().T
-        order = np.argmax(
-            nats <= nats.min() + max(Recommendation.tolerance * nats.min(), math.log(LEAST_ODDS))
-        )
-        is_told = n[0] >= N_FOLDS
-        forecasts.append(Forecast(int(order), [*nats / n / math.log(2)], [*hits / n]) if is_told else None)
-    return forecasts
+    rows = _sorted(survey.analyse(EachOrder(Options(max_order))), survey.layout.by)
+    each = rows.select("useful_order", "bits", "accuracy").iter_slices(max_order + 1)
+    return [
+        None if order[0] is None else Forecast(order[0], [*bits], [*right]) for order, bits, right in each
+    ]
 
 
 def _groups(sizes: pl.DataFrame, estimates: pl.DataFrame | None, max_order: int) -> Groups:

@@ -58,8 +58,7 @@ class Recommendation:
 
     def _recommend(self, lineup: Lineup) -> Arrays:
         nats, hits, n = _cross_validate(lineup, self.options.max_order)
-        best = nats.min(axis=1, keepdims=True)
-        order = (nats <= best + np.maximum(float(self.tolerance) * best, math.log(LEAST_ODDS))).argmax(axis=1)
+        order = _useful_order(nats, float(self.tolerance))
         chosen = np.arange(len(order)), order
         bits, first_order_bits = nats[chosen] / n / math.log(2), nats[:, 1] / n / math.log(2)
         return {
@@ -70,6 +69,32 @@ class Recommendation:
             "accuracy": hits[chosen] / n,
             "first_order_accuracy": hits[:, 1] / n,
         }
+
+
+@dataclass(frozen=True)
+class EachOrder:
+    """What `Recommendation` chooses among, as a row for each group and order. Null where it is."""
+
+    options: Options
+
+    @property
+    def schema(self) -> Mapping[str, Kind]:
+        return {"k": Kind.ORDER, "useful_order": Kind.ORDER, "bits": Kind.REAL, "accuracy": Kind.REAL}
+
+    def __call__(self, source: Source) -> Result:
+        assert isinstance(source, Lineup), "counts have no sessions to hold out"
+        nats, hits, n_transitions = _cross_validate(source, self.options.max_order)
+        is_told, (groups, k) = n_transitions >= N_FOLDS, np.indices(nats.shape).reshape(2, -1)
+        n = np.where(is_told, n_transitions, np.nan)[groups]
+        order = np.where(is_told, _useful_order(nats, Recommendation.tolerance), NULL)
+        values = k, order[groups], nats.ravel() / n / math.log(2), hits.ravel() / n
+        return Result(dict(zip(self.schema, values, strict=True)), groups)
+
+
+def _useful_order(nats: Reals, tolerance: float) -> Integers:
+    best = nats.min(axis=1, keepdims=True)
+    order: Integers = (nats <= best + np.maximum(tolerance * best, math.log(LEAST_ODDS))).argmax(axis=1)
+    return order
 
 
 def _n_transitions(lineup: Lineup) -> Integers:
