@@ -34,7 +34,7 @@ VARIETY = Measure(_variety)
 def posterior(batch: Batch, borrowed: Borrowed | None = None) -> Reals:
     """As [k, group]. NaN for a group with no transition."""
     n_transitions, log_likelihoods = batch.n_scored[LOG_LIKELIHOOD][:, 1], batch.measured[LOG_LIKELIHOOD].T
-    shortfall = short_group_cost(n_transitions)
+    shortfall = np.maximum(LEAST_COST, np.log(AMPLE_TRANSITIONS / np.maximum(1, n_transitions)) / 4)
     surplus = np.log(np.maximum(1, n_transitions / SURPLUS_TRANSITIONS)) / 4
     costs = np.minimum(shortfall + surplus, MOST_LATER_COST) + depth_costs(batch.options.max_order)
     costs[0] = shortfall + UNVARIED_COST * batch.measured[VARIETY][:, 0, 1]
@@ -48,10 +48,6 @@ def posterior(batch: Batch, borrowed: Borrowed | None = None) -> Reals:
 def depth_costs(max_order: int) -> Reals:
     """What lags 1, 2, ... cost in any group, as a column."""
     return np.where(np.arange(max_order) >= 3, DEEP_COST, 0.0)[:, None]
-
-
-def short_group_cost(n_transitions: Reals) -> Reals:
-    return np.maximum(LEAST_COST, np.log(AMPLE_TRANSITIONS / np.maximum(1, n_transitions)) / 4)
 
 
 def normalised(log_weights: Reals) -> Reals:

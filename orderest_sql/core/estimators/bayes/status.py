@@ -10,12 +10,13 @@ from orderest_sql.core.counting.excerpt import excerpt
 from orderest_sql.core.counting.runs import Lineup
 from orderest_sql.core.counting.transitions import count_visits, without_lone_events
 from orderest_sql.core.estimators.bayes.evidence import LOG_LIKELIHOOD
-from orderest_sql.core.estimators.bayes.posterior import LEAST_COST, VARIETY, posterior, short_group_cost
+from orderest_sql.core.estimators.bayes.posterior import VARIETY, posterior
 from orderest_sql.core.estimators.bayes.unlike_parts import explained
 from orderest_sql.core.estimators.shuffle_test import deepest_shown
 from orderest_sql.core.options import Options
 
 SURE, CERTAIN = 0.9, 0.95
+ENOUGH_TRANSITIONS = 550  # set so that `ok` is right nine times in ten in short simulated groups too
 ENOUGH_VARIED = 8  # events outside the commonest state
 
 
@@ -23,8 +24,9 @@ def trust(batch: Batch, lineup: Lineup, by_order: Reals, order: Integers) -> Arr
     """The columns `status` and `at_least`, given the posterior as [k, group] and its mode."""
     probability, log_likelihoods = by_order.max(axis=0), batch.measured[LOG_LIKELIHOOD]
     tied, at_max_order = 2 * lineup.n_tied > lineup.n_events, order == batch.options.max_order
-    # The prior leans to low orders in a short group. The events, and not that lean, must be what is sure.
-    lean = np.exp(short_group_cost(batch.n_scored[LOG_LIKELIHOOD][:, 1]) - LEAST_COST)
+    # In a short group the prior leans to low orders, and the events, not that lean, must be what is sure.
+    n_transitions = np.maximum(1, batch.n_scored[LOG_LIKELIHOOD][:, 1])
+    lean = np.maximum(1, ENOUGH_TRANSITIONS / n_transitions) ** (1 / 4)
     sure = probability * (1 - SURE) >= (1 - probability) * SURE * lean
     ok = sure & (batch.measured[VARIETY][:, 0, 0] >= ENOUGH_VARIED)
     # Doubt needs no second opinion, so only memory that would be vouched for is checked.
