@@ -5,9 +5,12 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.large import large
-from benchmarks.suites import counts, interfaces, repeats, rivals, shapes, startup
+from benchmarks.suites import counts, functions, interfaces, repeats, rivals, shapes, startup
 
-SUITES = {suite.__name__: suite for suite in (rivals, shapes, repeats, counts, startup, interfaces, large)}
+SUITES = {
+    suite.__name__: suite
+    for suite in (rivals, functions, shapes, repeats, counts, startup, interfaces, large)
+}
 
 if __name__ == "__main__":
     names = sys.argv[1:] or list(SUITES)

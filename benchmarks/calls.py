@@ -94,6 +94,8 @@ OURS = {
     "estimate_order, Arrow": on_frame(oe.estimate_order, pl.DataFrame.to_arrow),
     "estimate_order, pandas": on_frame(oe.estimate_order, pl.DataFrame.to_pandas),
     **{name: on_frame(getattr(oe, name)) for name in ["order_scores", "key_histories", "order_mix", *COUNTS]},
+    "estimate_order, borrowing": on_frame(oe.estimate_order, borrow=True),
+    **{name: on_frame(getattr(oe, name)) for name in ["order_tests", "recommend_order", "fit"]},
     **{name: on_counts(getattr(oe, name)) for name in ["estimate_from_counts", "scores_from_counts"]},
     **{f"Polars {name}": in_agg(getattr(oe, name)) for name in AGGREGATES},
     **{f"SQL {name}": aggregate(name) for name in AGGREGATES},

@@ -44,6 +44,19 @@ def rivals(folder):
         row(name, *(f"{seconds:.2f} s" for seconds in times), *(f"{ratio:.1f}x" for ratio in ratios))
 
 
+def functions(folder):
+    paths = [folder / f"{n}.parquet" for n in (1000, N)]
+    for n, path in zip((1000, N), paths, strict=True):
+        workloads.plain(n).write_parquet(path)
+    row = table(
+        "Each function on a Polars frame", "call", "1,000 events", f"{N:,} events", "peak bytes an event"
+    )
+    names = ["estimate_order", "estimate_order, borrowing", "order_scores", "order_tests", "recommend_order"]
+    for name in [*names, "key_histories", "order_mix", "fit"]:
+        small, large = (measure(name, path) for path in paths)
+        row(name, f"{1000 * small.seconds:,.0f} ms", f"{large.seconds:.1f} s", f"{large.bytes / N:.0f}")
+
+
 def interfaces(folder):
     sizes = (1000, 1_000_000, N)
     paths = [folder / f"{n}.parquet" for n in sizes]
