@@ -2,7 +2,8 @@
 
 A family takes a number of states s, an order k of at least 1 and a generator. It returns the weights of the
 next state as an array with one axis for each lag, oldest first, and a last axis for that state. An axis may
-have length 1. The weights of the "bayes" method are fitted to `DEVELOPMENT`, and not to `HELD_OUT`.
+have length 1. The weights of the "bayes" method are fitted to `DEVELOPMENT`. None is fitted to
+`HELD_OUT`, though its results have been looked at.
 """
 
 import numba
