@@ -78,7 +78,9 @@ class PandasTable(ArrowTable):
             pa.schema(field.with_type(_with_signed_codes(field.type)) for field in table.schema)
         )
         # An order can be null, and NumPy's integers would turn into floats.
-        frame = table.to_pandas(types_mapper={pa.int32(): pd.Int32Dtype()}.get, integer_object_nulls=True)
+        # As objects, unsigned ones beyond int64 would not come back through PyArrow 21.
+        nullable = {pa.int32(): pd.Int32Dtype(), pa.uint64(): pd.UInt64Dtype()}
+        frame = table.to_pandas(types_mapper=nullable.get, integer_object_nulls=True)
         for place, name in self._given_keys(by):
             # Arrow-backed keys tell NaN from null, which a trip through NumPy would not.
             mapper = pd.ArrowDtype if isinstance(self.dtypes[name], pd.ArrowDtype) else None
