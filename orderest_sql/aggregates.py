@@ -4,14 +4,19 @@ from typing import TYPE_CHECKING, Literal, Unpack
 
 import polars as pl
 
+from orderest_sql.api import estimate_order, key_histories, order_mix, order_scores, order_tests
 from orderest_sql.core.estimators.methods import Estimate, Scores
 from orderest_sql.core.options import OptionArguments, Options
 from orderest_sql.engines.polars.expressions import aggregate
 from orderest_sql.errors import OrderestError
 from orderest_sql.layout import ColumnNames, Gap, Layout, OrderBy
+from orderest_sql.models import fit, recommend_order
 
 if TYPE_CHECKING:
     import duckdb
+
+TABLE_MACROS = (estimate_order, order_scores, order_tests, key_histories, order_mix, recommend_order, fit)
+"""The functions that SQL reaches through Python. Counting and predicting are plain SQL."""
 
 
 def markov_order(
@@ -92,11 +97,11 @@ def register(con: "duckdb.DuckDBPyConnection") -> None:
     """
     import duckdb
 
-    from orderest_sql.engines.duckdb import aggregates
+    from orderest_sql.engines.duckdb import registration
 
     if not isinstance(con, duckdb.DuckDBPyConnection):
         raise OrderestError(
             f"register needs a connection, from duckdb.connect() or duckdb.default_connection(); "
             f"got {type(con).__name__}."
         )
-    aggregates.register(con)
+    registration.register(con, TABLE_MACROS)

@@ -9,3 +9,8 @@ def quote_name(name: str) -> str:
 def quote_text(text: str) -> str:
     """Text as a SQL string literal."""
     return "'" + text.replace("'", "''") + "'"
+
+
+def literal(value: object) -> str:
+    """One of our own defaults as SQL."""
+    return "NULL" if value is None else repr(list(value) if isinstance(value, tuple) else value)

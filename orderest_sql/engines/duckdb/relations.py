@@ -14,6 +14,7 @@ from orderest_sql.core.analysis import Analysis, Kind
 from orderest_sql.core.estimators.order_mix import OrderMix
 from orderest_sql.engines.duckdb import counts
 from orderest_sql.engines.duckdb.quoting import quote_name
+from orderest_sql.engines.duckdb.values import TRAVEL_AS
 from orderest_sql.errors import OrderestError
 from orderest_sql.layout import Layout, free_name
 from orderest_sql.pipeline.arrow import to_frame
@@ -26,12 +27,6 @@ from orderest_sql.pipeline.streams import analyse_counts_stream, analyse_stream,
 
 Relation = duckdb.DuckDBPyRelation
 
-# Arrow would lose something of these types, so they travel in a form that casts back.
-_TRAVEL_AS = {
-    "UUID": "{}::BLOB",
-    "UHUGEINT": "lpad({}::VARCHAR, 39, '0')",
-    **dict.fromkeys(["BIGNUM", "BIT", "TIME WITH TIME ZONE"], "{}::VARCHAR"),
-}
 _results = count()
 _PASSED = "orderest_result_7f3a9c1e"
 
@@ -154,7 +149,7 @@ class RelationTable:
     def _select(self, names: Sequence[str]) -> Relation:
         def column(name: str) -> str:
             quoted, kind = quote_name(name), str(self.types[name])
-            travelling = _TRAVEL_AS.get(kind.removesuffix("[]"))
+            travelling = TRAVEL_AS.get(kind.removesuffix("[]"))
             if travelling and kind.endswith("[]"):
                 return f"list_transform({quoted}, lambda x: {travelling.format('x')}) AS {quoted}"
             return f"{travelling.format(quoted)} AS {quoted}" if travelling else quoted

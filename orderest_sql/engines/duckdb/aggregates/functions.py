@@ -2,10 +2,7 @@
 
 import re
 from collections.abc import Callable
-from datetime import timedelta
-from decimal import Decimal
 from functools import partial
-from typing import Any
 
 import polars as pl
 import pyarrow as pa
@@ -15,9 +12,9 @@ from orderest_sql.core.analysis import Analysis
 from orderest_sql.core.estimators.methods import METHODS, Estimate, Scores
 from orderest_sql.core.options import Options
 from orderest_sql.engines.duckdb.aggregates.arguments import check_argument
-from orderest_sql.errors import OrderestError
+from orderest_sql.engines.duckdb.values import to_column, to_options
 from orderest_sql.layout import Layout
-from orderest_sql.pipeline.arrow import to_enum, to_series
+from orderest_sql.pipeline.arrow import to_series
 from orderest_sql.pipeline.frames import analyse_lists
 
 
@@ -41,7 +38,7 @@ def _run(
     options: pa.ChunkedArray,
     make: Callable[[Options], Analysis],
 ) -> pl.Series:
-    call, settings = calls[0].as_py(), _settings(options)
+    call, settings = calls[0].as_py(), to_options(options)
     gap = settings.pop("gap")
     analysis = make(Options(**settings))
     state, order_by, session = pc.list_flatten(groups).flatten()
@@ -58,29 +55,9 @@ def _run(
     return analyse_lists(rows, sizes, layout, analysis, call["threads"])
 
 
-def _settings(options: pa.ChunkedArray) -> dict[str, Any]:
-    if not options.slice(1).equals(options.slice(0, len(options) - 1)):
-        raise OrderestError("Options such as max_order and gap must be constants, the same for every group.")
-    return {name: _plain(value) for name, value in options[0].as_py().items()}
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, pa.MonthDayNano):
-        if value.months:
-            raise OrderestError("Months and years vary in length, so give gap in days: INTERVAL 30 DAY.")
-        return timedelta(days=value.days, microseconds=value.nanoseconds // 1000)
-    if isinstance(value, list):
-        return [_plain(item) for item in value]
-    return float(value) if isinstance(value, Decimal) else value
-
-
 def _parts(argument: str, column: pa.ChunkedArray) -> list[pl.Series]:
     """One column, or each column of a tuple such as (ts, event_id)."""
     parts = {argument: column}
     if pa.types.is_struct(column.type):
         parts = {f"{argument}[{place}]": part for place, part in enumerate(column.flatten(), 1)}
-    # DuckDB does not tell Arrow that an ENUM's order is meant.
-    return [
-        (to_enum if pa.types.is_dictionary(part.type) else to_series)(name, part)
-        for name, part in parts.items()
-    ]
+    return [to_column(name, part) for name, part in parts.items()]

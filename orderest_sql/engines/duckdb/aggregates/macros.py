@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from orderest_sql.core.options import Options
 from orderest_sql.engines.duckdb.aggregates.arguments import ARGUMENT_MACRO
+from orderest_sql.engines.duckdb.quoting import literal
 
 
 class Aggregate(NamedTuple):
@@ -44,17 +45,13 @@ def _macro(name: str, aggregate: Aggregate) -> str:
     called, so that an exported database can be imported where nothing is registered.
     """
     defaults = {"gap": None} | {key: getattr(Options, key) for key in ("max_order", *aggregate.options)}
-    parameters = ", ".join(f"{key} := {_literal(value)}" for key, value in defaults.items())
+    parameters = ", ".join(f"{key} := {literal(value)}" for key, value in defaults.items())
     options = ", ".join(f"'{key}': {key}" for key in defaults)
     return f"""
         CREATE OR REPLACE MACRO {name}(state, order_by, session := NULL, {parameters}) AS
         CASE WHEN typeof(first(state)) IS NOT NULL THEN {aggregate.function}(
             list({{'state': state, 'order_by': order_by, 'session': session}}),
-            orderest_call({_literal(aggregate.method)}, state, order_by, session),
+            orderest_call({literal(aggregate.method)}, state, order_by, session),
             {{{options}}}
         ) END;
     """
-
-
-def _literal(value: object) -> str:
-    return "NULL" if value is None else repr(value)
