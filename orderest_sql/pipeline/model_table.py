@@ -11,6 +11,8 @@ from orderest_sql.errors import OrderestError
 from orderest_sql.layout import Layout, column_named, is_text, key_names
 
 TOP = 3
+SHORTLIST = 8
+"""With groups, how many states of each context `predict_next` tries first, for each one that it is to list."""
 PREDICTION = {"rank": Kind.ORDER, "state": Kind.STATE, "probability": Kind.REAL}
 """The columns of `predict_next`, after the keys."""
 USE_WHOLE_MODEL = (

@@ -1,7 +1,7 @@
-"""`surprise` and `predict_next` as lazy joins to a model.
+"""`surprise` and `predict_next` as lazy look-ups in a model.
 
 States become integer codes, and each context becomes a *node*, found from its parent by the next older step.
-So each step of history costs two joins on one integer: for the node, and for the state in it.
+So each step of history costs two look-ups by one integer: for the node, and for the state in it.
 """
 
 from typing import NamedTuple
@@ -9,23 +9,27 @@ from typing import NamedTuple
 import polars as pl
 
 from orderest_sql.layout import Layout, is_text, key_names
-from orderest_sql.pipeline.model_table import PREDICTION, Model
+from orderest_sql.pipeline.model_table import PREDICTION, SHORTLIST, Model
 from orderest_sql.pipeline.runs import cut_runs, differs, numbered, own_columns
 
 START, UNSEEN, FIRST_STATE = 0, 1, 2
-POOLED = pl.lit(0, pl.UInt32)
-"""The owner of the pooled model. Groups own theirs from 1 on."""
+OTHERS = START
+"""No state follows as START, so among candidates its code is free for all those that were left out."""
+POOLED = pl.lit(1, pl.UInt32)
+"""The owner of the pooled model. Groups own theirs from 2 on. Owner 0 and node 0 stand for none."""
+_MOST_SLOTS_A_ROW = 32
 
 
 class _Depth(NamedTuple):
     """The contexts of one number of steps."""
 
-    nodes: pl.LazyFrame  # key, node, backoff
-    cells: pl.LazyFrame  # node, code, own, probability
+    nodes: pl.DataFrame  # key, node
+    backoffs: pl.Series  # by node
+    cells: pl.DataFrame  # node, code, own, probability, pooled
 
 
 class _Lookup:
-    """A model as the tables to join to."""
+    """A model as tables by integer keys."""
 
     def __init__(self, model: Model) -> None:
         self.keys, self.depth = numbered("by", len(model.keys)), model.depth
@@ -33,11 +37,6 @@ class _Lookup:
             "code", FIRST_STATE
         )
         self.n_codes = FIRST_STATE + self.states.height
-        rows = model.rows.with_columns(node=POOLED)
-        if self.keys:
-            self.owners = rows.filter(~pl.col("pooled")).select(self.keys).unique().with_row_index("owner", 1)
-            owned = rows.join(self.owners, self.keys, "left", nulls_equal=True)
-            rows = owned.with_columns(node=pl.when("pooled").then("node").otherwise("owner"))
 
         def code(state: pl.Expr, if_null: int) -> pl.Expr:
             # Polars 2.0 panics where the two branches are of different types.
@@ -45,50 +44,90 @@ class _Lookup:
             known = state.replace_strict(self.states["state"], self.states["code"], default=unseen)
             return pl.when(state.is_null()).then(null).otherwise(known)
 
-        rows = rows.with_columns(code=code(pl.col("state"), UNSEEN), depth=pl.col("k") + pl.col("at_start"))
+        contexts = (
+            model.rows.with_columns(
+                code=code(pl.col("state"), UNSEEN), depth=pl.col("k") + pl.col("at_start")
+            )
+            .group_by(*self.keys, "pooled", "depth", "context")
+            .agg("code", "own", "probability", pl.first("backoff"), node=POOLED)
+        )
+        if self.keys:
+            self.owners = contexts.filter(pooled=False).select(self.keys).unique().with_row_index("owner", 2)
+            owned = contexts.join(self.owners, self.keys, "left", nulls_equal=True)
+            contexts = owned.with_columns(node=pl.when("pooled").then("node").otherwise("owner"))
         self.depths = []
         for depth in range(self.depth + 1):
             lag = code(pl.col("context").list.get(-depth, null_on_oob=True), START)
-            rows = rows.with_columns(key=self._key(lag) if depth else pl.col("node"))
-            rows = rows.with_columns(node=pl.col("key").rank("dense"))
-            is_here = pl.col("depth") == depth
-            nodes = rows.group_by("key").agg(pl.first("node"), pl.when(is_here).then("backoff").max())
-            cells = rows.filter(is_here).select("node", "code", "own", "probability")
-            self.depths.append(_Depth(nodes.lazy(), cells.lazy()))
-            rows = rows.filter(~is_here)
+            contexts = contexts.with_columns(key=self._key(lag) if depth else pl.col("node"))
+            contexts = contexts.with_columns(node=pl.col("key").rank("dense"))
+            nodes, here = contexts.select("key", "node").unique(), contexts.filter(depth=depth)
+            backoffs = pl.ones(nodes.height + 1, eager=True).scatter(here["node"], here["backoff"])
+            cells = here.select("node", "pooled", "code", "own", "probability").explode(pl.selectors.list())
+            self.depths.append(_Depth(nodes, backoffs, cells))
+            contexts = contexts.filter(pl.col("depth") > depth)
+
+    @property
+    def whose(self) -> list[pl.Expr]:
+        """The owners whose models take a turn for a row."""
+        return [POOLED, pl.col("owner")] if self.keys else [POOLED]
 
     def coded(self, runs: pl.LazyFrame) -> pl.LazyFrame:
-        """Add each row's `code`, and its `owner`: null, unless its group has a model."""
-        runs = _joined(runs, self.states).with_columns(pl.col("code").fill_null(UNSEEN))
-        return _joined(runs, self.owners) if self.keys else runs.with_columns(owner=pl.lit(None, pl.UInt32))
+        """Add each row's `code` and `owner`."""
+        runs = _joined(runs, self.states, UNSEEN)
+        return _joined(runs, self.owners, 0) if self.keys else runs.with_columns(owner=pl.lit(0, pl.UInt32))
 
     def descend(self, rows: pl.LazyFrame, depth: int, owner: pl.Expr) -> pl.LazyFrame:
-        """Move each row on to its `node` of this depth, if there is one, with its `backoff`."""
-        keyed = rows.with_columns(key=self._key(pl.col(f"lag{depth}")) if depth else owner)
-        return keyed.drop("node", "backoff", strict=False).join(self.depths[depth].nodes, "key", "left")
+        """Move each row on to its `node` of this depth."""
+        return _looked_up(
+            rows, self._key(pl.col(f"lag{depth}")) if depth else owner, self.depths[depth].nodes
+        )
 
     def with_chance(self, rows: pl.LazyFrame) -> pl.LazyFrame:
         """Add the `chance` of `code` after lag1, lag2, ...: by the pooled model, then the owner's."""
         rows, cell = rows.with_columns(chance=0.0), self._key(pl.col("code"))
-        chance = pl.col("own").fill_null(0) + pl.col("backoff").fill_null(1) * pl.col("chance")
-        for owner in [POOLED, pl.col("owner")] if self.keys else [POOLED]:
-            for depth, (_, cells) in enumerate(self.depths):
-                keyed = self.descend(rows, depth, owner).with_columns(key=cell)
-                found = keyed.join(cells.select("own", key=cell), "key", "left")
-                rows = found.with_columns(chance=chance).drop("own")
+        for owner in self.whose:
+            for depth, (_, backoffs, cells) in enumerate(self.depths):
+                rows = _looked_up(
+                    self.descend(rows, depth, owner), cell, cells.select(cell.alias("key"), "own")
+                )
+                rows = rows.with_columns(
+                    chance=pl.col("own") + pl.lit(backoffs).gather("node") * pl.col("chance")
+                )
         return rows
 
-    def candidates(self, histories: pl.LazyFrame, top: int) -> pl.LazyFrame:
-        """Each `history` with the codes that could be among its `top`."""
-        # A state that is not among the best of any pooled context on the way is beaten by those that are.
-        found, reached = [], histories
-        for depth, (_, cells) in enumerate(self.depths):
-            reached = self.descend(reached, depth, POOLED)
-            best = _ranked(cells.filter(pl.col("code") != UNSEEN), "node", "probability", top)
-            found.append(reached.join(best, "node"))
-        if self.keys:  # a group's model raises only the states that its empty context lists
-            found.append(self.descend(histories, 0, pl.col("owner")).join(self.depths[0].cells, "node"))
-        return pl.concat(rows.select("history", "code") for rows in found).unique()
+    def shortlist(self, histories: pl.LazyFrame, length: int) -> pl.LazyFrame:
+        """Each `history` with the best codes of each context on its way.
+
+        In the pooled model, these beat any other. In a group's they need not, so where the group has more
+        states, OTHERS is listed too. It is added to the model with the most `own` of those that it stands for.
+        """
+        lists = []
+        for depth, (nodes, backoffs, cells) in enumerate(self.depths):
+            states = cells.lazy().filter(pl.col("code") >= FIRST_STATE)
+            merits = states.with_columns(merit=pl.when("pooled").then("probability").otherwise("own"))
+            ranked = _ranked(merits, "node", "merit").collect()
+            left_out = ranked.filter(pl.col("rank") > length).group_by("node", "pooled").agg(pl.max("own"))
+            others = left_out.with_columns(code=pl.lit(OTHERS, pl.UInt32))
+            self.depths[depth] = _Depth(nodes, backoffs, pl.concat([cells, others], how="diagonal"))
+            best = ranked.filter(pl.col("rank") <= length)
+            lists.append(best if depth else pl.concat([best, others.filter(pooled=False)], how="diagonal"))
+        found = []
+        for owner in self.whose:
+            reached = histories
+            for depth, best in enumerate(lists):
+                reached = self.descend(reached, depth, owner)
+                found.append(reached.join(best.lazy(), "node").select("history", "code"))
+        return pl.concat(found).unique().join(histories, "history")
+
+    def owners_states(self, histories: pl.LazyFrame) -> pl.LazyFrame:
+        """Each `history` with all the codes that its group's model raises, which its empty context lists."""
+        states = self.depths[0].cells.filter(pl.col("code") >= FIRST_STATE).select("node", "code")
+        return self.descend(histories, 0, pl.col("owner")).join(states.lazy(), "node")
+
+    def heeded(self, lag: pl.Expr, depth: int) -> pl.Expr:
+        """UNSEEN in place of a code that no context has at this depth, so that more histories are equal."""
+        codes = (self.depths[depth].nodes["key"] % self.n_codes).cast(pl.UInt32).unique()
+        return pl.when(lag.is_in(codes.implode())).then(lag).otherwise(UNSEEN)
 
     def _key(self, code: pl.Expr) -> pl.Expr:
         return pl.col("node").cast(pl.UInt64) * self.n_codes + code
@@ -120,20 +159,37 @@ def predict_next(events: pl.LazyFrame, layout: Layout, model: Model, top: int) -
         lookup.coded(cut_runs(events, layout))
         .select("session", "owner", *keys, is_last=differs(["session"], offset=-1), **history)
         .filter("is_last")
+        .with_columns(lookup.heeded(pl.col(name), depth) for depth, name in enumerate(lags, 1))
         .with_columns(history=pl.col("session").first().over("owner", *lags))
         .cache()
     )
     histories = (
         sessions.filter(pl.col("session") == pl.col("history")).select("history", "owner", *lags).cache()
     )
-    scored = lookup.with_chance(lookup.candidates(histories, top).join(histories, "history"))
-    ranked = _ranked(scored, "history", "chance", top).join(lookup.states.lazy(), "code")
+    ranked = _likeliest(lookup, histories, top).join(lookup.states.lazy(), "code")
     names = key_names(list(keys.values()), PREDICTION)
     return (
         sessions.join(ranked.select("history", "rank", "state", probability="chance"), "history")
         .sort("session", "rank")
         .select(*(pl.col(ours).alias(name) for ours, name in zip(keys, names, strict=True)), *PREDICTION)
     )
+
+
+def _likeliest(lookup: _Lookup, histories: pl.LazyFrame, top: int) -> pl.LazyFrame:
+    """The `top` codes after each `history`, with their `chance` and `rank`."""
+
+    def scored(candidates: pl.LazyFrame) -> pl.LazyFrame:
+        return lookup.with_chance(candidates).select("history", "code", "chance")
+
+    rank, is_others = pl.col("rank"), pl.col("code") == OTHERS
+    listed = lookup.shortlist(histories, top * SHORTLIST if lookup.keys else top)
+    ranked = _ranked(scored(listed), "history", "chance")
+    if lookup.keys:
+        ranked = ranked.filter(rank - 1 <= top).cache()
+        unsettled = histories.join(ranked.filter(is_others, rank <= top), "history", "semi")
+        both = pl.concat([ranked.filter(~is_others).drop("rank"), scored(lookup.owners_states(unsettled))])
+        ranked = _ranked(both.unique(["history", "code"]), "history", "chance")
+    return ranked.filter(rank <= top)
 
 
 def _lags(depth: int, first: int) -> dict[str, pl.Expr]:
@@ -145,15 +201,27 @@ def _lags(depth: int, first: int) -> dict[str, pl.Expr]:
     }
 
 
-def _ranked(rows: pl.LazyFrame, within: str, chance: str, top: int) -> pl.LazyFrame:
-    """The `top` rows of each `within`, with their `rank`. Among equals, the lower state comes first."""
+def _ranked(rows: pl.LazyFrame, within: str, chance: str) -> pl.LazyFrame:
+    """Add each row's `rank` among those of its `within`. Among equals, the lower code comes first."""
     place = pl.row_index().cast(pl.Int64)
     first = pl.when(differs([within])).then(place).forward_fill()
     ordered = rows.sort(within, chance, "code", descending=[False, True, False])
-    return ordered.with_columns(rank=(place - first + 1).cast(pl.Int32)).filter(pl.col("rank") <= top)
+    return ordered.with_columns(rank=(place - first + 1).cast(pl.Int32))
 
 
-def _joined(rows: pl.LazyFrame, known: pl.DataFrame) -> pl.LazyFrame:
+def _looked_up(rows: pl.LazyFrame, key: pl.Expr, table: pl.DataFrame) -> pl.LazyFrame:
+    """Add the second column of `table`, by its `key`, or else 0."""
+    keys, values = table.get_columns()
+    end = int(keys.to_numpy().max(initial=0)) + 1
+    rows = rows.with_columns(key=key).drop(values.name, strict=False)
+    if end > _MOST_SLOTS_A_ROW * table.height:
+        return rows.join(table.lazy(), "key", "left").with_columns(pl.col(values.name).fill_null(0))
+    # Where the keys are dense enough to be places in an array, that is several times quicker than a join.
+    slots = pl.zeros(end + 1, values.dtype, eager=True).scatter(keys, values)
+    return rows.with_columns(pl.lit(slots).gather(pl.col("key").clip(upper_bound=end)).alias(values.name))
+
+
+def _joined(rows: pl.LazyFrame, known: pl.DataFrame, default: int) -> pl.LazyFrame:
     """Add the first column of `known`, by the others, which `rows` has too in types of the same kinds."""
     schema, names = rows.collect_schema(), known.columns[1:]
     aliases = [f"their_{name}" for name in names]
@@ -166,4 +234,4 @@ def _joined(rows: pl.LazyFrame, known: pl.DataFrame) -> pl.LazyFrame:
     joined = rows.with_columns(**values).join(
         known.lazy(), how="left", left_on=aliases, right_on=names, nulls_equal=True, maintain_order="left"
     )
-    return joined.with_columns(pl.when(is_exact).then(known.columns[0]))
+    return joined.with_columns(pl.when(is_exact).then(known.columns[0]).fill_null(default))
