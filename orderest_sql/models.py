@@ -9,14 +9,16 @@ from typing import Any
 from orderest_sql.core.estimators.model.fit import Fit, FitGroups
 from orderest_sql.core.estimators.model.recommend import Recommendation
 from orderest_sql.core.options import Options, check_whole
+from orderest_sql.engines.polars.tables import ScanTable
 from orderest_sql.engines.table import Table
 from orderest_sql.errors import OrderestError
 from orderest_sql.files import Files
 from orderest_sql.files.columns import THE_REST
-from orderest_sql.inputs import counts_table, events_table
+from orderest_sql.files.formats import FORMATS, TYPED_FORMATS, extension_of
+from orderest_sql.inputs import as_files, counts_table, events_table
 from orderest_sql.kinds import Frame, Plain
 from orderest_sql.layout import ColumnNames, Gap, Layout, OrderBy
-from orderest_sql.pipeline.model_table import TOP, Model, matched_model, model_columns
+from orderest_sql.pipeline.model_table import TOP, Model, matched_model, model_columns, spelled_alike
 
 MOST_RANKS = 2**31 - 1
 
@@ -94,7 +96,8 @@ def predict_next(
     if isinstance(events, Files):
         events = replace(events, end=None, weight=None)  # open sessions, with one answer each
     with events_table(events, state, by, order_by, session, gap) as (table, layout):
-        return table.predict_next(layout, _read_model(model, table, layout), int(top))
+        table, matched = _matched(table, model, layout, _lacks_types(events, state))
+        return table.predict_next(layout, matched, int(top))
 
 
 def surprise(
@@ -114,11 +117,22 @@ def surprise(
     with events_table(events, state, by, order_by, session, gap, [THE_REST]) as (table, layout):
         if taken := [name for name in table.schema if name.lower() == "bits"]:
             raise OrderestError(f"The events have a column {taken[0]!r} already. Rename it or drop it.")
-        return table.surprise(layout, _read_model(model, table, layout))
+        table, matched = _matched(table, model, layout, _lacks_types(events, state))
+        return table.surprise(layout, matched)
 
 
-def _read_model(model: Any, events: Table, layout: Layout) -> Model:
+def _lacks_types(events: Any, state: str | None) -> bool:
+    """Whether the events are in files such as CSV. Without a state, a list of text is a sequence."""
+    files = None if state is None and isinstance(events, list | tuple) else as_files(events)
+    return files is not None and any(FORMATS.get(extension_of(p)) not in TYPED_FORMATS for p in files.find())
+
+
+def _matched(events: Table, model: Any, layout: Layout, lacks_types: bool) -> tuple[Table, Model]:
     with counts_table(model, ()) as table:
         names = model_columns(list(table.schema))
     with counts_table(model, names) as table:
-        return matched_model(table.collect(names), layout, events.schema)
+        rows = table.collect(names)
+    if lacks_types and (scan := events.scan()) is not None:
+        scan, rows = spelled_alike(scan, rows, layout)
+        events = ScanTable(scan)
+    return events, matched_model(rows, layout, events.schema)

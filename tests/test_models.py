@@ -12,7 +12,7 @@ import orderest_sql as oe
 from benchmarks import families
 from orderest_sql.core.estimators.model import pruning
 from orderest_sql.engines.duckdb.counts import macro_script
-from tests import messy
+from tests import messy, naive_model
 
 POOLED = {"state": "page", "session": "user", "order_by": "t"}
 USERS = {"state": "page", "by": "user", "order_by": "t"}
@@ -112,6 +112,44 @@ def test_surprise_is_what_predict_next_said_and_neither_looks_ahead(events, mode
         both = scored.filter(t=t).join(said, left_on=["user", "page"], right_on=["user", "state"])
         assert both.height == 20
         assert both["bits"].to_list() == pytest.approx((-both["probability"].log(2)).to_list())
+
+
+@pytest.mark.parametrize("skew", [0, 1.2])
+def test_a_large_alphabet_with_groups(con, skew):
+    """With even chances, a group's likeliest states are not always near the top of any one context."""
+    rng, n_states, n = np.random.default_rng(0), 150, 12_000
+    shares = np.arange(1.0, n_states + 1) ** -skew * rng.uniform(1, 2, (3, n_states))
+    pages = np.concatenate([rng.choice(n_states, n // 3, p=row / row.sum()) for row in shares])
+    pages[1::2] = np.where(rng.random(n // 2) < 0.3, (pages[::2] * 7) % n_states, pages[1::2])
+    events = pl.DataFrame(
+        {"user": np.arange(n) * 3 // n, "visit": np.arange(n) // 4, "t": range(n), "page": pages}
+    )
+    layout = {"by": "user", "session": "visit", "order_by": "t"}
+    model = oe.fit(events, "page", **layout, max_order=2)
+    later = events.filter(pl.col("visit") % 20 == 0, pl.col("t") % 4 < 3)
+    rows, oracle = later.to_dicts(), naive_model.Model(model.to_dicts())
+    call = f"{SQL}, by := 'user', session := 'visit', max_order := 2"
+    expected = naive_model.predict_next(rows, "page", oracle, 1, **layout)
+    messy.assert_rows(oe.predict_next(later, "page", model=model, **layout, top=1), expected)
+    messy.assert_rows(query(con, f"FROM markov_predict_next({call}, top := 1)", later, model), expected)
+    bits = oe.surprise(later, "page", model=model, **layout)["bits"].to_list()
+    assert bits == pytest.approx(naive_model.surprise(rows, "page", oracle, **layout))
+
+
+def test_the_likeliest_state_may_lead_in_neither_the_pooled_model_nor_the_group_s(con):
+    pooled = dict.fromkeys(range(20), 0.045) | {99: 0.04} | dict.fromkeys(range(20, 40), 0.002) | {None: 0.02}
+    own = dict.fromkeys(range(20, 40), 0.024) | {99: 0.02}
+    model = pl.DataFrame(
+        [(None, True, 0, False, [], x, 1, p, p, 0.0) for x, p in pooled.items()]
+        + [(7, False, 0, False, [], x, 1, p + pooled[x] / 2, p, 0.5) for x, p in own.items()],
+        ["user", "pooled", "k", "at_start", "context", "state", "count", "probability", "own", "backoff"],
+        orient="row",
+    )
+    events = pl.DataFrame({"user": [7, 8], "t": 0, "page": 1})
+    for top, states in [(1, [99, 0]), (2, [99, 20, 0, 1])]:
+        assert oe.predict_next(events, model=model, **USERS, top=top)["state"].to_list() == states
+        in_sql = query(con, f"FROM markov_predict_next({SQL}, by := 'user', top := {top})", events, model)
+        assert in_sql["state"].to_list() == states
 
 
 def test_a_state_never_seen_is_the_most_surprising():

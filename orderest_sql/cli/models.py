@@ -70,7 +70,8 @@ def _use(
     if output:
         check_output(output, WRITERS, oe.Files(model).find())
     with reading(events, output, keep=False, extra=extra) as survey:
-        result = survey.run(function, model=model)
+        # The function is given the files, since their format says whether to go by the model's types.
+        result = function(survey.files, model=model, **events.description)
         notes = notes_on(survey, survey.sizes, events)
     hand_on(result, output, summarise, *notes)
 

@@ -149,13 +149,15 @@ def _parse(
 
 @contextmanager
 def open_table(files: Files) -> Iterator[pl.LazyFrame]:
-    """A stored table, such as block counts, with all its columns."""
+    """A stored table, such as block counts or a model, with all its columns."""
     with parsed_once(files) as parsed, naming_damaged_file(paths := parsed.find()):
         parts = {}
         for path in paths:
             reader = _TYPED_READERS.get(format_of(path))
             if reader is None:
-                raise OrderestError(f"{path} does not keep the types of counts. Use Parquet or DuckDB.")
+                raise OrderestError(
+                    f"{path} does not keep the types of counts or of a model. Use Parquet or DuckDB."
+                )
             with naming_file(path):
                 parts[path] = reader(path, None, files, parsed.scratch)
         yield stack(parts)

@@ -11,8 +11,6 @@ from orderest_sql.errors import OrderestError
 from orderest_sql.layout import Layout, column_named, is_text, key_names
 
 TOP = 3
-SHORTLIST = 8
-"""With groups, how many states of each context `predict_next` tries first, for each one that it is to list."""
 PREDICTION = {"rank": Kind.ORDER, "state": Kind.STATE, "probability": Kind.REAL}
 """The columns of `predict_next`, after the keys."""
 USE_WHOLE_MODEL = (
@@ -87,6 +85,27 @@ def matched_model(table: pl.DataFrame, layout: Layout, schema: Mapping[str, pl.D
     model = Model(rows if used else rows.filter("pooled"), used)
     _check_chances(model)
     return model
+
+
+def spelled_alike(
+    events: pl.LazyFrame, table: pl.DataFrame, layout: Layout
+) -> tuple[pl.LazyFrame, pl.DataFrame]:
+    """Events of a file without types, and a model: where one has integers and the other text, both get text.
+
+    Such a file's column is integers only if its values happen to be all digits.
+    """
+    schema = events.collect_schema()
+    for theirs, ours in [*zip(layout.by, key_names(layout.by, MODEL), strict=True), (layout.state, "state")]:
+        column, dtype = column_named(theirs), table.schema.get(ours, pl.Null())
+        if schema[theirs].is_integer() and is_text(dtype):
+            events = events.with_columns(column.cast(pl.String))
+        elif schema[theirs] == pl.String and dtype.is_integer():
+            # 7.0 or 007 may be the model's 7, and words alone are surely another column.
+            numbers = column.filter(column.cast(pl.Float64, strict=False).is_finite())
+            is_plain = numbers.cast(pl.Int64, strict=False).cast(pl.String).eq_missing(numbers)
+            if events.select(is_plain.any() & is_plain.all()).collect().item():
+                table = table.with_columns(column_named(ours).cast(pl.String))
+    return events, table
 
 
 def prediction_keys(layout: Layout) -> list[str]:

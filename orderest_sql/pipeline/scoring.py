@@ -9,7 +9,7 @@ from typing import NamedTuple
 import polars as pl
 
 from orderest_sql.layout import Layout, is_text, key_names
-from orderest_sql.pipeline.model_table import PREDICTION, SHORTLIST, Model
+from orderest_sql.pipeline.model_table import PREDICTION, Model
 from orderest_sql.pipeline.runs import cut_runs, differs, numbered, own_columns
 
 START, UNSEEN, FIRST_STATE = 0, 1, 2
@@ -17,7 +17,10 @@ OTHERS = START
 """No state follows as START, so among candidates its code is free for all those that were left out."""
 POOLED = pl.lit(1, pl.UInt32)
 """The owner of the pooled model. Groups own theirs from 2 on. Owner 0 and node 0 stand for none."""
+_SHORTLIST = 8
+"""With groups, how many states of each context `predict_next` tries first, for each that it is to list."""
 _MOST_SLOTS_A_ROW = 32
+"""Keeps the arrays of `_looked_up` in proportion to the model, whatever the alphabet."""
 
 
 class _Depth(NamedTuple):
@@ -99,7 +102,7 @@ class _Lookup:
         """Each `history` with the best codes of each context on its way.
 
         In the pooled model, these beat any other. In a group's they need not, so where the group has more
-        states, OTHERS is listed too. It is added to the model with the most `own` of those that it stands for.
+        states, OTHERS is listed too. It joins the model, with the most `own` of those that it stands for.
         """
         lists = []
         for depth, (nodes, backoffs, cells) in enumerate(self.depths):
@@ -182,7 +185,7 @@ def _likeliest(lookup: _Lookup, histories: pl.LazyFrame, top: int) -> pl.LazyFra
         return lookup.with_chance(candidates).select("history", "code", "chance")
 
     rank, is_others = pl.col("rank"), pl.col("code") == OTHERS
-    listed = lookup.shortlist(histories, top * SHORTLIST if lookup.keys else top)
+    listed = lookup.shortlist(histories, top * _SHORTLIST if lookup.keys else top)
     ranked = _ranked(scored(listed), "history", "chance")
     if lookup.keys:
         ranked = ranked.filter(rank - 1 <= top).cache()

@@ -36,7 +36,7 @@ def test_the_summaries(orderest, clicks, model):
     ("rest", "message"),
     [
         ("--model model.parquet -o model.parquet", "also an input"),
-        ("--model clicks.csv", "Use Parquet"),
+        ("--model clicks.csv", "of a model. Use Parquet"),
         ("--model absent.parquet", "absent.parquet"),
         ("--model model.parquet --max-order 2", "--max-order"),
     ],
@@ -50,3 +50,44 @@ def test_wrong_calls_leave_the_model_alone(orderest, model, rest, message):
 def test_a_model_in_csv_is_only_for_reading(orderest, clicks):
     assert "write the model to a .parquet" in orderest(f"fit {EVENTS} -o model.csv").words
     assert Path("model.csv").read_text().startswith("user_id,pooled,k,at_start,context,state")
+
+
+def write_paths(name, user, pages):
+    events = pl.DataFrame({"user_id": user, "ts": range(len(pages)), "page": pages})
+    events.write_csv(name)
+    return events
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later"),
+    [
+        (("7", ["1", "2", "home"] * 9), ("7", ["1", "2", "1", "30"])),
+        (("7", ["1", "2", "3"] * 9), ("7", ["1", "home", "1", "2"])),
+        (("guest", ["a", "b"] * 9), ("7", ["a", "b"])),
+    ],
+)
+def test_a_csv_fits_its_model_whichever_happens_to_be_all_digits(orderest, earlier, later):
+    model = oe.fit(write_paths("clicks.csv", *earlier), **USERS)
+    assert orderest(f"fit {EVENTS} -o model.parquet").status == 0
+    events = write_paths("clicks.csv", *later)
+    for command, function in [("surprise", oe.surprise), ("predict", oe.predict_next)]:
+        assert orderest(f"{command} {EVENTS} --model model.parquet -o out.parquet").status == 0
+        measure = "bits" if command == "surprise" else "probability"
+        expected = function(events, **USERS, model=model)[measure].to_list()
+        assert pl.read_parquet("out.parquet")[measure].to_list() == pytest.approx(expected)
+        assert function("clicks.csv", **USERS, model="model.parquet")[measure].to_list() == pytest.approx(
+            expected
+        )
+
+
+@pytest.mark.parametrize("pages", [["1.0", "2.0"], ["1", "02"], ["home", "cart"]])
+def test_text_that_may_not_be_a_model_s_integers_is_refused(orderest, pages):
+    oe.fit([1, 2] * 9).write_parquet("model.parquet")
+    write_paths("clicks.csv", "7", pages)
+    assert "but the model's 'state' is Int64" in orderest(f"surprise {EVENTS} --model model.parquet").words
+
+
+def test_integers_in_parquet_are_not_text(orderest):
+    write_paths("clicks.csv", "7", [1, 2]).write_parquet("clicks.parquet")
+    with pytest.raises(oe.OrderestError, match="but the model's 'state' is String"):
+        oe.surprise("clicks.parquet", **USERS, model=oe.fit(["1", "2"]))

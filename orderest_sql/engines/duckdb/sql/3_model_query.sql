@@ -1,6 +1,6 @@
 -- The start of the queries behind markov_surprise and markov_predict_next: the model and the events, both
 -- with integer codes for states. Code 0 is the start of a run, and code 1 any state that the model never saw.
--- Owner 0 is the pooled model. `carried` is SQL for what else to take from each event.
+-- Owner 0 is the pooled model. `carried` is SQL for one more value to take from each event.
 CREATE OR REPLACE MACRO markov_model_sql(
     source, model, state, order_by, "by", session, gap, max_order, carried
 ) AS
@@ -22,7 +22,7 @@ markov_model AS MATERIALIZED (
 
 markov_source AS MATERIALIZED (
     SELECT
-        row_number() OVER () AS row, {carried},
+        row_number() OVER () AS row, {carried} AS carried,
         {group_key} AS group_key,
         {session_key} AS session_key,
         {place} AS place,
@@ -76,26 +76,42 @@ cells AS MATERIALIZED (
 ),
 nodes AS MATERIALIZED (SELECT DISTINCT node, owner, depth, {lags}, backoff FROM cells),
 
--- `before` is the code of the event before in the run, or 0. A row that is tied or has no state is alone.
-steps AS (
-    SELECT *,
-        code IS NULL OR coalesce(place IN (earlier_place, later_place), false) AS alone,
-        if(alone OR coalesce({pause} OR earlier_tied, false), 0, coalesce(earlier_code, 0)) AS before
+-- Rows sort much faster by a session's number than by its keys.
+sessions AS MATERIALIZED (
+    SELECT
+        row_number() OVER (ORDER BY group_key ASC, session_key ASC)::UINTEGER AS session_id,
+        group_key, session_key, owner
     FROM (
-        SELECT *,
-            lag(code) OVER in_session AS earlier_code,
-            lag(first_key) OVER in_session AS earlier_key,
-            lag(place) OVER in_session AS earlier_place,
-            lead(place) OVER in_session AS later_place,
-            lag(place) OVER in_session = lag(place, 2) OVER in_session AS earlier_tied
-        FROM (
-            SELECT
-                markov_source.* EXCLUDE (state_match, group_match), owner,
-                if(markov_source.state_match IS NULL, NULL, coalesce(code, 1)) AS code
-            FROM markov_source LEFT JOIN states USING (state_match) LEFT JOIN owners USING (group_match)
-            WHERE has_place
-        )
-        WINDOW in_session AS (PARTITION BY group_key, session_key ORDER BY place ASC)
+        SELECT group_key, session_key, any_value(group_match) AS group_match FROM markov_source GROUP BY ALL
+    )
+    LEFT JOIN owners USING (group_match)
+),
+coded AS (
+    SELECT
+        row, carried, place, first_key, owner,
+        if(has_place, sessions.session_id, NULL) AS session_id,
+        if(has_place AND markov_source.state_match IS NOT NULL, coalesce(states.code, 1), NULL) AS code
+    FROM markov_source LEFT JOIN sessions USING (group_key, session_key) LEFT JOIN states USING (state_match)
+),
+paused AS (
+    SELECT *, {pause} AS after_pause
+    FROM (
+        SELECT *, lag(first_key) OVER (PARTITION BY session_id ORDER BY place ASC) AS earlier_key FROM coded
+    )
+),
+
+-- before1, before2, ... are the codes of the rows before, up to a 0 for the run's start. No context reads on
+-- from there. A row that is tied or has no state is alone in its run, whatever its before1.
+steps AS (
+    SELECT row, carried, session_id, owner, code,
+        later_place IS NULL AS is_last,
+        code IS NULL OR coalesce(place0 = place1 OR place0 = later_place, false) AS alone,
+        {codes_before}
+    FROM (
+        SELECT *, place AS place0, lag(place) OVER in_session AS place1,
+            lead(place) OVER in_session AS later_place, {rows_before}
+        FROM paused
+        WINDOW in_session AS (PARTITION BY session_id ORDER BY place ASC)
     )
 ),
 
@@ -132,6 +148,21 @@ $query$, MAP {
         FOR pair IN [[name, markov_key_names("by", @model)[i]] FOR name, i IN "by"] || [[state, 'state']]
     ], ' '),
     'pause': markov_pause_sql(gap),
+    'rows_before': markov_each('#', [
+        format(
+            $$lag(code, {0}) OVER in_session AS code{0}, lag(place, {2}) OVER in_session AS place{2},
+            {3} AND lag(after_pause, {1}) OVER in_session AS pause{0}$$,
+            back, back - 1, back + 1, gap IS NOT NULL
+        )
+        FOR back IN range(1, max_order + 1)
+    ]),
+    'codes_before': markov_each('#', [
+        format(
+            'if(place{0} IN (place{1}, place{2}) OR pause{0}, 0, coalesce(code{0}, 0)) AS before{0}',
+            back, back - 1, back + 1
+        )
+        FOR back IN range(1, max_order + 1)
+    ]),
     'lags': markov_each('lag#', range(1, max_order + 1)),
     'lags_ascending': markov_each('lag# ASC', range(1, max_order + 1)),
     'context_codes': markov_each('coalesce(older#.code, 0) AS lag#', range(1, max_order + 1)),

@@ -4,58 +4,83 @@ CREATE OR REPLACE MACRO markov_prediction_sql(
 ) AS
 markov_model_sql(
     source, model, state, order_by, "by", session, gap, max_order,
-    markov_each('#, ', [name || ' AS by' || i FOR name, i IN markov_columns(keys)], '') || 'true AS is_row'
+    if(len(keys) = 0, 'true', 'struct_pack(' || markov_each(
+        '#', [format('by{} := {}', i, name) FOR name, i IN markov_columns(keys)]
+    ) || ')')
 ) || markov_fill($query$
 
--- Each session's last row. What follows a row that is alone starts a run.
-sessions AS MATERIALIZED (
+-- What follows a last row that is alone starts a run. A code that no context has at its depth counts as never
+-- seen, so that more histories are equal.
+last_rows AS MATERIALIZED (
     SELECT *, dense_rank() OVER (ORDER BY owner ASC, {lags_ascending}) AS history
     FROM (
-        SELECT {by_values} group_key, session_key, owner, if(alone, 0, code) AS lag1 {earlier_lags}
-        FROM steps
-        WINDOW in_session AS (PARTITION BY group_key, session_key ORDER BY place ASC)
-        QUALIFY lead(row) OVER in_session IS NULL
+        SELECT {by_values} session_id, owner, {heeded_lags}
+        FROM (SELECT *, if(alone, 0, code) AS before0 FROM steps WHERE is_last AND session_id IS NOT NULL)
     )
 ),
-histories AS MATERIALIZED (SELECT DISTINCT history, owner, {lags} FROM sessions),
+histories AS MATERIALIZED (SELECT DISTINCT history, owner, {lags} FROM last_rows),
 
--- A state that is not among the best of any pooled context on the way is beaten by those that are.
--- A group's model raises only the states that its empty context lists.
-best AS MATERIALIZED (
-    FROM cells WHERE owner = 0 AND code > 1
-    QUALIFY row_number() OVER (PARTITION BY node ORDER BY probability DESC, code ASC) <= {top}
+-- The best states of each context on the way are tried. In the pooled model, these beat any other. In a
+-- group's they need not, so more are tried, and so is code 0, with the most `own` of those left out.
+merits AS MATERIALIZED (
+    SELECT *,
+        row_number() OVER (PARTITION BY node ORDER BY if(owner = 0, probability, own) DESC, code ASC)
+            <= {top}::HUGEINT * if({has_by}, 8, 1) AS is_best
+    FROM cells WHERE code > 1
 ),
-questions AS (
-    SELECT histories.*, code FROM histories JOIN cells ON cells.owner = histories.owner AND depth = 0
-    {pooled_candidates}
+bounded_cells AS MATERIALIZED (
+    SELECT node, owner, depth, {lags}, code, own, is_best FROM merits
+    UNION ALL
+    SELECT node, owner, depth, {lags}, 0, max(own), owner > 0 AND depth = 0 FROM merits WHERE NOT is_best
+    GROUP BY node, owner, depth, {lags}
 ),
-
-ranked AS (
+shortlist AS ({shortlist}),
+tried AS MATERIALIZED (
     SELECT history, code, chance,
         row_number() OVER (PARTITION BY history ORDER BY chance DESC, code ASC) AS rank
-    FROM ({chances})
+    FROM ({first_chances})
+    QUALIFY rank - 1 <= {top}
+),
+
+-- Where code 0 is among the top, the group's other states are tried. Its empty context lists them all.
+unsettled AS (
+    SELECT histories.*, code FROM histories JOIN cells ON cells.owner = histories.owner AND depth = 0
+    WHERE history IN (SELECT history FROM tried WHERE code = 0 AND rank <= {top})
+),
+ranked AS (
+    SELECT *, row_number() OVER (PARTITION BY history ORDER BY chance DESC, code ASC) AS rank
+    FROM (SELECT history, code, chance FROM tried WHERE code > 0 {second_chances})
     QUALIFY rank <= {top}
 )
 
 SELECT {result_keys} rank::INTEGER AS rank, state, chance AS probability
-FROM sessions JOIN ranked USING (history) JOIN states USING (code)
-ORDER BY sessions.group_key ASC, sessions.session_key ASC, ranked.rank ASC
+FROM last_rows JOIN ranked USING (history) JOIN states USING (code)
+ORDER BY last_rows.session_id ASC, ranked.rank ASC
 
 $query$, MAP {
     'top': top::VARCHAR,
-    'by_values': markov_each('by#, ', range(1, len(keys) + 1), ''),
+    'has_by': (len("by") > 0)::VARCHAR,
+    'by_values': markov_each('carried.by# AS by#, ', range(1, len(keys) + 1), ''),
     'result_keys': markov_key_names_sql(keys, @prediction),
     'lags': markov_each('lag#', range(1, max_order + 1)),
     'lags_ascending': markov_each('lag# ASC', range(1, max_order + 1)),
-    'earlier_lags': markov_each(
-        ', lag(before, # - 2, 0) OVER in_session AS lag#', range(2, max_order + 1), ''
-    ),
-    'pooled_candidates': markov_each('#', [
+    'heeded_lags': markov_each('#', [
+        format('if(before{1} IN (SELECT lag{0} FROM nodes), before{1}, 1) AS lag{0}', depth, depth - 1)
+        FOR depth IN range(1, max_order + 1)
+    ]),
+    'shortlist': markov_each('#', [
         format(
-            'UNION SELECT histories.*, code FROM histories JOIN best ON depth = {} {}',
-            depth, markov_each('AND best.lag# = histories.lag#', range(1, depth + 1), ' ')
+            'SELECT histories.*, code FROM histories JOIN bounded_cells AS cell '
+                || 'ON is_best AND cell.owner = {} AND depth = {} {}',
+            if(turn <= max_order, '0', 'histories.owner'), turn % (max_order + 1),
+            markov_each('AND cell.lag# = histories.lag#', range(1, turn % (max_order + 1) + 1), ' ')
         )
-        FOR depth IN range(max_order + 1)
-    ], ' '),
-    'chances': markov_chance_sql(len("by") > 0, max_order)
+        FOR turn IN range((max_order + 1) * if(len("by") > 0, 2, 1))
+    ], ' UNION '),
+    'first_chances': markov_chance_sql('shortlist', 'bounded_cells', len("by") > 0, max_order),
+    'second_chances': if(
+        len("by") = 0, '',
+        'UNION SELECT history, code, chance FROM ('
+            || markov_chance_sql('unsettled', 'cells', true, max_order) || ')'
+    )
 });
