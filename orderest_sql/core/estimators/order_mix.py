@@ -120,6 +120,7 @@ class _Likelihoods:
         if borrowed:
             factors = borrowed.log_factors(factors)
             logs = built_up(factors)
+        factors *= source.n_states > 1  # a group that never moves has no shuffle to be unlike
         values = np.vstack([np.maximum(_FLOOR, logs - logs.max(axis=0)), factors.clip(-_CLEAR, _CLEAR)])
         rounded = np.rint(values * _STEPS).astype(np.int64)
         rounded = np.vstack(

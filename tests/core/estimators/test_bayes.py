@@ -186,7 +186,8 @@ def test_distinct_states_show_no_memory_and_rule_none_out():
 
 def test_accuracy_on_the_development_families():
     floors = {30: 0.42, 100: 0.68, 300: 0.86, 1000: 0.96}
-    for events, truth in accuracy.users(families.DEVELOPMENT, 12, list(floors), np.random.default_rng(6)):
+    kinds = [family for family in families.DEVELOPMENT if family not in families.EVERYDAY]  # tested above
+    for events, truth in accuracy.users(kinds, 12, list(floors), np.random.default_rng(6)):
         found = truth.hstack(oe.estimate_order(events, "page", max_order=4, methods="bayes", **BY_USER))
         assert found.select(accuracy.RIGHT.mean()).item() >= floors[truth["n"][0]]
         assert (found["best_order"] > found["k"]).mean() <= 0.025
