@@ -3,15 +3,18 @@
 import re
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from orderest_sql.core.analysis import Analysis
+from orderest_sql.core.arrays.jit import Array
 from orderest_sql.core.estimators.methods import METHODS, Estimate, Scores
 from orderest_sql.core.options import Options
 from orderest_sql.engines.duckdb.aggregates.arguments import check_argument
+from orderest_sql.engines.duckdb.aggregates.lines import read_lines
 from orderest_sql.engines.duckdb.values import to_column, to_options
 from orderest_sql.layout import Layout
 from orderest_sql.pipeline.arrow import to_series
@@ -41,18 +44,29 @@ def _run(
     call, settings = calls[0].as_py(), to_options(options)
     gap = settings.pop("gap")
     analysis = make(Options(**settings))
-    state, order_by, session = pc.list_flatten(groups).flatten()
     for argument in ("state", "order_by", "session"):
         check_argument(argument, call[argument]["sql"], call[argument]["type"])
+    if pa.types.is_struct(groups.type):
+        rows, sizes = read_lines(groups, call["order_by"]["type"])
+    else:
+        rows, sizes = _read_lists(groups, call)
+    keys, sessions = (
+        [name for name in rows.columns if name.startswith(role)] for role in ("order_by", "session")
+    )
+    layout = Layout.parse("state", None, keys, sessions, gap)
+    # Many groups make many calls, which DuckDB runs side by side. A few large ones may make just one.
+    return analyse_lists(rows, sizes, layout, analysis, call["threads"])
+
+
+def _read_lists(groups: pa.ChunkedArray, call: dict[str, Any]) -> tuple[pl.DataFrame, Array]:
+    """The rows, in columns that are named after the arguments, and each group's number of them."""
+    state, order_by, session = pc.list_flatten(groups).flatten()
     keys = _parts("order_by", order_by)
     sessions = [] if call["session"]["type"] == '"NULL"' else _parts("session", session)
     if re.match(r"(TUPLE\()?UUID", call["order_by"]["type"]):  # which Arrow turns into text
         keys[0] = keys[0].cast(pl.Binary)
     rows = pl.DataFrame([to_series("state", state), *keys, *sessions])
-    layout = Layout.parse("state", None, [key.name for key in keys], [part.name for part in sessions], gap)
-    sizes = pc.list_value_length(groups).fill_null(0).to_numpy()
-    # Many groups make many calls, which DuckDB runs side by side. A few large ones may make just one.
-    return analyse_lists(rows, sizes, layout, analysis, call["threads"])
+    return rows, pc.list_value_length(groups).fill_null(0).to_numpy()
 
 
 def _parts(argument: str, column: pa.ChunkedArray) -> list[pl.Series]:

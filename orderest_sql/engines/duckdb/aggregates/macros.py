@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from orderest_sql.core.options import Options
 from orderest_sql.engines.duckdb.aggregates.arguments import ARGUMENT_MACRO
+from orderest_sql.engines.duckdb.aggregates.lines import LINE_MACROS
 from orderest_sql.engines.duckdb.quoting import literal
 
 
@@ -35,23 +36,26 @@ CREATE OR REPLACE MACRO orderest_call(method, state, order_by, session) AS {
 
 
 def aggregate_script() -> str:
-    return ARGUMENT_MACRO + _CALL_MACRO + "".join(_macro(*named) for named in AGGREGATES.items())
+    return (
+        ARGUMENT_MACRO + LINE_MACROS + _CALL_MACRO + "".join(_macro(*named) for named in AGGREGATES.items())
+    )
 
 
 def _macro(name: str, aggregate: Aggregate) -> str:
-    """The rows go in one list, in any order, so that a volatile argument is computed once for each.
+    """The rows go in one text or one list, in any order, so a volatile argument is computed once for each.
 
-    The condition is always true. Asking for a type puts off the look-up of the function until the macro is
-    called, so that an exported database can be imported where nothing is registered.
+    The planner keeps only one of the two. Asking for a type also puts off the look-up of the function until
+    the macro is called, so that an exported database can be imported where nothing is registered.
     """
     defaults = {"gap": None} | {key: getattr(Options, key) for key in ("max_order", *aggregate.options)}
     parameters = ", ".join(f"{key} := {literal(value)}" for key, value in defaults.items())
     options = ", ".join(f"'{key}': {key}" for key in defaults)
+    row = "{'state': state, 'order_by': order_by, 'session': session}"
+    rest = f"orderest_call({literal(aggregate.method)}, state, order_by, session), {{{options}}}"
     return f"""
         CREATE OR REPLACE MACRO {name}(state, order_by, session := NULL, {parameters}) AS
-        CASE WHEN typeof(first(state)) IS NOT NULL THEN {aggregate.function}(
-            list({{'state': state, 'order_by': order_by, 'session': session}}),
-            orderest_call({literal(aggregate.method)}, state, order_by, session),
-            {{{options}}}
-        ) END;
+        CASE WHEN orderest_fits_lines(state, order_by, session)
+            THEN {aggregate.function}(orderest_lines(state, order_by), {rest})
+            ELSE {aggregate.function}(list({row}), {rest})
+        END;
     """
