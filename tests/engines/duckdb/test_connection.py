@@ -125,6 +125,8 @@ def test_an_export_imports_where_nothing_is_registered(con, tmp_path):
     assert restored.table("clicks").shape == CLICKS.shape
     oe.register(restored)
     assert restored.sql(QUERY).fetchall() == ALL_FIRST_ORDER
+    macro = "SELECT bic_order FROM markov_estimate_order('clicks', 'page', 'ts', 'user_id')"
+    assert restored.cursor().sql(macro).fetchall() == ALL_FIRST_ORDER
 
 
 def test_the_macros_outlast_a_change_of_database(con):
