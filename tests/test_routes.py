@@ -1,5 +1,6 @@
 """Every route from a messy table to an estimate gives the oracle's answer."""
 
+from dataclasses import replace
 from functools import cache
 
 import polars as pl
@@ -110,6 +111,10 @@ def assert_aggregates(result, seed):
     case = messy.case(seed)
     estimates, scores = (numbered_keys(rows, case) for rows in reference(seed))
     keys = range(len(case.by))
+    # An aggregate cannot see that a key is null, so it has the status of a group with an id, never no_id.
+    with_ids = replace(case, frame=case.frame.with_columns(nth=pl.Series(group_numbers(case))), by=["nth"])
+    statuses = call(oe.estimate_order, with_ids.frame, with_ids, methods="bayes")["status"]
+    estimates = [row | {"status": status} for row, status in zip(estimates, statuses, strict=True)]
     for aggregate, (column, _) in AGGREGATES.items():
         values = result[aggregate].to_list()
         if column:
