@@ -21,10 +21,15 @@ WITH placed AS MATERIALIZED (
 ),
 
 -- Integers, numbered in the values' order, group and sort much faster than the values do.
-groups AS MATERIALIZED (
-    SELECT row_number() OVER (ORDER BY group_key ASC)::UINTEGER AS group_id, {by_values} group_key
-    FROM placed GROUP BY group_key
+sessions AS MATERIALIZED (
+    SELECT
+        dense_rank() OVER (ORDER BY group_key ASC)::UINTEGER AS group_id,
+        row_number() OVER (ORDER BY group_key ASC, session_key ASC)::UINTEGER AS session_id,
+        min(place) FILTER (state_key IS NOT NULL) AS opened,
+        {by_values} group_key, session_key
+    FROM placed GROUP BY group_key, session_key
 ),
+groups AS (SELECT {by_values} group_id FROM sessions GROUP BY group_id),
 states AS MATERIALIZED (
     SELECT row_number() OVER (ORDER BY state_key ASC)::UINTEGER AS code, any_value(state) AS state, state_key
     FROM placed WHERE state_key IS NOT NULL GROUP BY state_key
@@ -32,19 +37,19 @@ states AS MATERIALIZED (
 
 steps AS (
     SELECT
-        group_id, session_key, place, first_key, code,
-        lag(first_key) OVER (PARTITION BY {each_session} ORDER BY place ASC) AS earlier_key
-    FROM placed JOIN groups USING (group_key) LEFT JOIN states USING (state_key)
+        group_id, session_id, opened, place, first_key, code,
+        lag(first_key) OVER (PARTITION BY session_id ORDER BY place ASC) AS earlier_key
+    FROM placed JOIN sessions USING (group_key, session_key) LEFT JOIN states USING (state_key)
 ),
 
 -- Each event, with the codes and places of the rows after it. No run goes on into a row after a pause.
 events AS (
     SELECT
-        group_id, session_key, place, code AS code0,
+        group_id, session_id, opened, place, code AS code0,
         place = lag(place) OVER in_session OR place = lead(place) OVER in_session AS tied,
         {rows_ahead}
     FROM (SELECT *, if(coalesce({pause}, true), NULL, code) AS onward FROM steps)
-    WINDOW in_session AS (PARTITION BY {each_session} ORDER BY place ASC)
+    WINDOW in_session AS (PARTITION BY session_id ORDER BY place ASC)
     QUALIFY code IS NOT NULL
 ),
 
@@ -52,21 +57,26 @@ events AS (
 lined_up AS (
     SELECT *,
         count(*) OVER (PARTITION BY group_id) // 2 + 1
-        - rank() OVER (PARTITION BY group_id ORDER BY opened ASC, session_key ASC, place ASC) AS to_half
-    FROM (SELECT *, min(place) OVER (PARTITION BY {each_session}) AS opened FROM events)
+        - rank() OVER (PARTITION BY group_id ORDER BY opened ASC, session_id ASC, place ASC) AS to_half
+    FROM events
 ),
 
--- A window ends at a missing state or a tie. Equal windows are counted once, and ranked for the final sort.
+-- A window ends at a missing state or a tie. Equal windows are counted once.
 windows AS MATERIALIZED (
-    SELECT *, row_number() OVER (ORDER BY group_id ASC, {codes_ascending}) AS rank
-    FROM (
-        SELECT
-            group_id, {codes},
-            (CASE WHEN tied THEN 1 {ends} ELSE {width} END)::TINYINT AS length,
-            if({halves}, least(greatest(to_half, 0), {width}), 0)::TINYINT AS in_first,
-            count(*) AS n
-        FROM lined_up GROUP BY ALL
-    )
+    SELECT
+        group_id, {codes},
+        (CASE WHEN tied THEN 1 {ends} ELSE {width} END)::TINYINT AS length,
+        if({halves}, least(greatest(to_half, 0), {width}), 0)::TINYINT AS in_first,
+        count(*) AS n
+    FROM lined_up GROUP BY ALL
+),
+
+-- `rank` orders the windows as their codes do. Where those fit in one BIGINT, it takes no sort.
+packing AS (SELECT len(bin(count(*))) AS bits, bits * {width} < 64 AS fits FROM states),
+ranked AS (
+    SELECT windows.*, {packed_codes} AS rank FROM windows, packing WHERE fits
+    UNION ALL
+    SELECT windows.*, row_number() OVER (ORDER BY {codes_ascending}) FROM windows, packing WHERE NOT fits
 ),
 
 -- The order-k blocks are the first k + 1 states of every window that has as many. All orders share one
@@ -81,7 +91,7 @@ blocks AS (
             sum(n)::BIGINT AS count,
             sum(if(in_first > k, n, 0))::BIGINT AS count_first,
             sum(if(in_first = 0, n, 0))::BIGINT AS count_second
-        FROM windows, (SELECT range::TINYINT AS k FROM range({width})) WHERE k < length
+        FROM ranked, (SELECT range::TINYINT AS k FROM range({width})) WHERE k < length
         GROUP BY ALL
     )
 )
@@ -96,7 +106,6 @@ $query$, MAP {
     'by_values': markov_each('any_value(by#) AS by#, ', range(1, len("by") + 1), ''),
     'group_key': markov_sort_key_sql(markov_columns("by")),
     'session_key': markov_sort_key_sql(markov_columns(session)),
-    'each_session': if(len(session) = 0, 'group_id', 'group_id, session_key'),
     'first_key': markov_columns(order_by)[1],
     'place': markov_place_sql(order_by),
     'state': markov_columns([state])[1],
@@ -108,6 +117,9 @@ $query$, MAP {
     'width': (max_order + 1)::VARCHAR,
     'codes': markov_each('code#', range(max_order + 1)),
     'codes_ascending': markov_each('code# ASC', range(max_order + 1)),
+    'packed_codes': markov_each(
+        '(coalesce(code#, 0)::BIGINT << bits * (' || max_order || ' - #))', range(max_order + 1), ' | '
+    ),
     'rows_ahead': markov_each(
         'lead(onward, #) OVER in_session AS code#, '
         || 'lead(place, #) OVER in_session = lead(place, # + 1) OVER in_session AS tied#',
@@ -116,8 +128,8 @@ $query$, MAP {
     'ends': markov_each('WHEN code# IS NULL OR tied# THEN #', range(1, max_order + 1), ' '),
     'halves': ('count_first' IN measures)::VARCHAR,
     'context_codes': markov_each('code#', range(max_order)),
-    'in_context': markov_each('if(k > #, windows.code#, NULL) AS code#', range(max_order)),
-    'last_code': markov_each('WHEN # THEN windows.code#', range(max_order + 1), ' '),
+    'in_context': markov_each('if(k > #, ranked.code#, NULL) AS code#', range(max_order)),
+    'last_code': markov_each('WHEN # THEN ranked.code#', range(max_order + 1), ' '),
     'contexts': markov_each('#', [
         format('WHEN {} THEN [{}]', k, markov_each('context#.state', range(k))) FOR k IN range(max_order + 1)
     ], ' '),
