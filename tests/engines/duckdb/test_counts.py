@@ -169,3 +169,21 @@ def test_text_that_is_no_duration_is_refused_as_in_python(con, gap):
         con.execute("SELECT markov_nanoseconds(?)", [gap])
     with pytest.raises(oe.OrderestError, match="Cannot read gap"):
         relation_counts(con.table("clicks"), gap=gap)
+
+
+@pytest.mark.parametrize(
+    ("function", "options"),
+    [
+        (oe.conditional_frequencies, {"by": "user_id"}),
+        (oe.block_counts, {"by": "user_id"}),
+        (oe.block_counts, {"session": "user_id", "halves": True}),
+    ],
+)
+def test_counts_finish_in_little_memory(tmp_path, function, options):
+    """With a grouping of its own for each order, the query fails even in 200 MB."""
+    con = duckdb.connect(config={"threads": 2, "memory_limit": "128MB", "temp_directory": str(tmp_path)})
+    events = con.sql(
+        "SELECT range % 1000 AS user_id, range AS ts, hash(range) % 20 AS page FROM range(100000)"
+    )
+    counts = function(events, "page", order_by="ts", max_order=5, **options).pl()
+    assert counts["count"].sum() == 1000 * sum(100 - k for k in range(6))

@@ -21,6 +21,7 @@ WITH placed AS MATERIALIZED (
 ),
 
 -- Integers, numbered in the values' order, group and sort much faster than the values do.
+-- Without session columns, a group is one session.
 sessions AS MATERIALIZED (
     SELECT
         dense_rank() OVER (ORDER BY group_key ASC)::UINTEGER AS group_id,
@@ -73,27 +74,35 @@ windows AS MATERIALIZED (
 
 -- `rank` orders the windows as their codes do. Where those fit in one BIGINT, it takes no sort.
 packing AS (SELECT len(bin(count(*))) AS bits, bits * {width} < 64 AS fits FROM states),
-ranked AS (
+ranked AS MATERIALIZED (
     SELECT windows.*, {packed_codes} AS rank FROM windows, packing WHERE fits
     UNION ALL
     SELECT windows.*, row_number() OVER (ORDER BY {codes_ascending}) FROM windows, packing WHERE NOT fits
 ),
 
--- The order-k blocks are the first k + 1 states of every window that has as many. All orders share one
--- grouping: DuckDB spills that, but runs out of memory on several side by side.
+-- The order-k blocks are the first k + 1 states of every window that has as many.
+prefixes AS NOT MATERIALIZED (
+    SELECT
+        group_id, k, {in_context}, CASE k {last_code} END AS code, rank,
+        n AS count, if(in_first > k, n, 0) AS count_first, if(in_first = 0, n, 0) AS count_second
+    FROM ranked, (SELECT range::TINYINT AS k FROM range({width})) WHERE k < length
+),
+
+-- All orders share one grouping: DuckDB spills that, but runs out of memory on several side by side.
+-- Whole windows are distinct already, unless the halves have set equal ones apart.
+tallies AS (
+    SELECT
+        group_id, k, {context_codes}, code, min(rank) AS rank, sum(count)::BIGINT AS count,
+        sum(count_first)::BIGINT AS count_first, sum(count_second)::BIGINT AS count_second
+    FROM prefixes WHERE k < {max_order} OR {halves} GROUP BY ALL
+    UNION ALL
+    FROM prefixes WHERE k = {max_order} AND NOT {halves}
+),
 blocks AS (
     SELECT *,
         (sum(count) OVER (PARTITION BY group_id, k, {context_codes}))::BIGINT AS context_count,
         count::DOUBLE / context_count AS frequency
-    FROM (
-        SELECT
-            group_id, k, {in_context}, CASE k {last_code} END AS code, min(rank) AS rank,
-            sum(n)::BIGINT AS count,
-            sum(if(in_first > k, n, 0))::BIGINT AS count_first,
-            sum(if(in_first = 0, n, 0))::BIGINT AS count_second
-        FROM ranked, (SELECT range::TINYINT AS k FROM range({width})) WHERE k < length
-        GROUP BY ALL
-    )
+    FROM tallies
 )
 
 SELECT {result_by} k::INTEGER AS k, CASE k {contexts} END AS context, states.state, {measures}
@@ -114,11 +123,12 @@ $query$, MAP {
     'has_place': markov_present_sql(markov_columns(session || order_by)),
     'types_fit': markov_type_check_sql("by" || session || order_by || [state], order_by[1], gap),
     'pause': markov_pause_sql(gap),
+    'max_order': max_order::VARCHAR,
     'width': (max_order + 1)::VARCHAR,
     'codes': markov_each('code#', range(max_order + 1)),
     'codes_ascending': markov_each('code# ASC', range(max_order + 1)),
     'packed_codes': markov_each(
-        '(coalesce(code#, 0)::BIGINT << bits * (' || max_order || ' - #))', range(max_order + 1), ' | '
+        format('(coalesce(code#, 0)::BIGINT << bits * ({} - #))', max_order), range(max_order + 1), ' | '
     ),
     'rows_ahead': markov_each(
         'lead(onward, #) OVER in_session AS code#, '
