@@ -6,6 +6,7 @@ order, and counting them takes a running sum instead of a hash table per order.
 """
 
 from collections.abc import Sequence
+from functools import reduce
 
 import polars as pl
 
@@ -45,48 +46,77 @@ def _with_first_half(runs: pl.LazyFrame, layout: Layout, max_order: int) -> pl.L
 
 
 def _windows(events: pl.LazyFrame, layout: Layout, max_order: int, halves: bool) -> pl.LazyFrame:
-    """Each group's distinct windows, sorted, and how often each occurs. Nulls pad a short one."""
+    """Each group's distinct windows, sorted, each with its `n` and the running sum of that, `count`.
+
+    Code 0 pads a short window.
+    """
     runs = cut_runs(events, layout).drop_nulls("state")
     runs = _with_first_half(runs, layout, max_order) if halves else runs
     dtype = runs.collect_schema()["state"]
 
     # Integer codes, numbered in the states' order, group and sort much faster than text does.
-    run, state = pl.col("run"), pl.col("state")
+    run, state, code0 = pl.col("run"), pl.col("state"), pl.col("code0")
     alphabet = sortable(state.unique(), dtype).sort().cast(dtype)
-    code = state.replace_strict(alphabet, pl.int_range(alphabet.len(), dtype=pl.UInt32))
+    code = state.replace_strict(alphabet, pl.int_range(1, alphabet.len() + 1, dtype=pl.UInt32))
     ahead = {
-        f"code{j}": pl.when(run.shift(-j) == run).then(pl.col("code").shift(-j)) for j in range(max_order + 1)
+        f"code{j}": pl.when(run.shift(-j) == run).then(code0.shift(-j)).otherwise(pl.lit(0, pl.UInt32))
+        for j in range(1, max_order + 1)
     }
+    windows = runs.with_columns(code0=code).with_columns(**ahead)
+    codes = ["code0", *ahead]
+    digits = [*codes, *(["in_first"] if halves else [])]
+
+    # Every state opens some window, so the alphabet is the same after the tally, and turns the codes back.
+    all_codes = pl.concat_arr(codes).arr.explode(empty_as_null=False)
+    states = alphabet.gather(pl.when(all_codes > 0).then(all_codes - 1)).reshape((-1, len(codes)))
+    # The lowest order at which the next window starts with another block than this one.
+    parts_at = pl.coalesce(
+        pl.when(differs([name], offset=-1)).then(k) for k, name in [(0, "group"), *enumerate(codes)]
+    )
     return (
-        runs.with_columns(code=code)
-        .with_columns(**ahead)
-        .group_by("group", *ahead, *(["in_first"] if halves else []))
-        .agg(pl.first("state", *numbered("by", len(layout.by))), n=pl.len().cast(pl.Int64))
-        .sort("group", *ahead)
-        # Every state opens some window, so the alphabet is the same here, and turns the codes back.
-        .with_columns(alphabet.gather(pl.col(name)).alias(f"state{j}") for j, name in enumerate(ahead))
+        _tally(windows, digits, ["state", *numbered("by", len(layout.by))])
+        .with_columns(states=states, count=pl.col("n").cum_sum(), parts_at=parts_at)
         .cache()
     )
 
 
+def _tally(rows: pl.LazyFrame, digits: Sequence[str], carried: Sequence[str]) -> pl.LazyFrame:
+    """One row for each group and value of `digits`, in order, with its number of rows `n`.
+
+    If these fit in one integer they are sorted as one, which is several times quicker. Only the data can tell
+    whether they do, so the plan has both routes, and all rows take the same one.
+    """
+    keys, base, n = ["group", *digits], pl.col("base"), pl.col("n")
+    fits = (pl.col("last_group") + 1).log(2) + len(digits) * base.log(2) < 63
+    packed = reduce(lambda high, digit: high * base + pl.col(digit), digits, pl.col("group"))
+    rows = (
+        rows.select(*keys, *carried)
+        .with_columns(base=pl.max_horizontal(digits).max().cast(pl.Int64) + 1, last_group=pl.max("group"))
+        .cache()
+    )
+    narrow = (
+        rows.filter(fits)
+        .select(*keys, *carried, packed=packed)
+        .sort("packed")
+        .with_row_index("n", 1)
+        .filter(differs(["packed"], offset=-1))
+        .select(*keys, *carried, n - n.shift(1, fill_value=0))
+    )
+    wide = rows.filter(~fits).group_by(keys).agg(pl.first(*carried), n=pl.len()).sort(keys)
+    return pl.concat([narrow, wide]).with_columns(n.cast(pl.Int64))
+
+
 def _blocks(windows: pl.LazyFrame, k: int, halves: bool) -> pl.LazyFrame:
     """The order-k blocks, counted: the last window with each prefix holds the running sum up to it."""
-    n, in_first = pl.col("n"), pl.col("in_first")
-    tallies = {"count": n}
-    if halves:
-        tallies |= {"count_first": n * (in_first > k), "count_second": n * (in_first == 0)}
-    sums = pl.col(list(tallies))
-    state = pl.col(f"state{k}")
+    n, in_first, states = pl.col("n"), pl.col("in_first"), pl.col("states")
+    tallies = {"count_first": n * (in_first > k), "count_second": n * (in_first == 0)} if halves else {}
+    sums = pl.col("count", *tallies)
     return (
         windows.with_columns(**{name: tally.cum_sum() for name, tally in tallies.items()})
-        .filter(differs(["group", *numbered("code", k + 1)], offset=-1))
+        .filter(pl.col("parts_at") <= k)
         .with_columns(sums - sums.shift(1, fill_value=0))
-        .filter(state.is_not_null())
-        .with_columns(
-            k=pl.lit(k, pl.Int32),
-            context=pl.list(numbered("state", k)) if k else pl.list(state).list.head(0),
-            state=state,
-        )
+        .filter(pl.col(f"code{k}") > 0)
+        .with_columns(k=pl.lit(k, pl.Int32), context=states.arr.head(k), state=states.arr.get(k))
     )
 
 

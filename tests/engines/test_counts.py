@@ -121,6 +121,16 @@ def test_the_highest_order_and_many_states(run):
     )
 
 
+@pytest.mark.parametrize(("n_states", "max_order"), [(7, 19), (7, 20), (8, 20), (511, 6), (512, 6), (600, 6)])
+def test_windows_that_just_fit_in_an_integer_or_just_do_not(run, n_states, max_order):
+    states = [*range(n_states), *[n_states - 1] * (max_order + 2), *[0] * (max_order + 2)]
+    frame = pl.DataFrame({"x": states}).with_row_index("t").join(pl.DataFrame({"g": [1, 2]}), how="cross")
+    call = {"by": "g", "order_by": "t", "max_order": max_order}
+    messy.assert_rows(
+        run(oe.block_counts, frame, "x", **call), naive.block_counts(frame.to_dicts(), "x", **call)
+    )
+
+
 def test_keys_that_clash_in_a_chain(run):
     frame = pl.DataFrame({"K": 1, "k_by": 2, "count_first": 3, "t": [1], "x": "a"})
     counts = run(oe.block_counts, frame, "x", by=["K", "k_by", "count_first"], order_by="t")
