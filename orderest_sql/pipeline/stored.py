@@ -7,6 +7,7 @@ import polars as pl
 
 from orderest_sql.core.analysis import Analysis
 from orderest_sql.core.arrays.grouping import group_rows
+from orderest_sql.core.arrays.memory import offsets_of
 from orderest_sql.core.counting.stored import CountRows, StoredCounts
 from orderest_sql.core.driver import analyse
 from orderest_sql.errors import OrderestError
@@ -64,6 +65,10 @@ def analyse_counts(
     # A table that was filled out, or had a day subtracted, lists blocks that never occurred.
     if not (wanted := (k <= max_order) & (_whole_numbers(counts["count"]) > 0)).all():
         return analyse_counts(counts.filter(wanted), by, analysis, max_order, threads)
+    columns = ["count", *(HALVES if has_halves(counts.schema) else ())]
+    numbers = np.stack([_whole_numbers(counts[name]) for name in columns])
+    if numbers.sum(dtype=np.float64) > 2**53:  # beyond it, sums of floats are not exact
+        raise OrderestError("The counts add up to more than 2**53. Pass them as block_counts made them.")
 
     older = contexts.explode(empty_as_null=False)
     codes, n_codes = np.zeros(0, np.int32), 1
@@ -76,15 +81,7 @@ def analyse_counts(
         )
     if codes.min(initial=0) < 0:
         raise OrderestError("The counts have a missing state. Pass them as block_counts made them.")
-    columns = ["count", *(HALVES if has_halves(counts.schema) else ())]
-    rows = CountRows(
-        offsets,
-        k[order],
-        np.cumsum(k)[order],
-        codes[counts.height :],
-        codes[order],
-        np.stack([_whole_numbers(counts[name])[order] for name in columns]).T,
-    )
+    rows = CountRows(offsets, order, offsets_of(k), codes[counts.height :], codes[: counts.height], numbers)
     results = analyse(
         analysis, offsets, lambda *span: StoredCounts(rows.groups(*span), n_codes, max_order), threads
     )

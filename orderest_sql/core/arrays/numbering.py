@@ -45,7 +45,7 @@ def inverse(order: Integers | Indices) -> Codes:
 
 
 @inlined
-def _slot(first: int, last: int, distinct: Integers, table: Codes, bits: int) -> np.uint64:
+def find_slot(first: int, last: int, distinct: Integers, table: Codes, bits: int) -> np.uint64:
     """Where the value lies in the table, or the empty slot where it would go."""
     mixed = np.uint64(first) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(last)
     slot = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xBF58476D1CE4E5B9) >> np.uint64(64 - bits)
@@ -70,10 +70,10 @@ def _number(
 ) -> tuple[int, int]:
     """Carry on from `done` values, until the hash table is too full to be quick."""
     for code in range(found):
-        table[_slot(distinct[code, 0], distinct[code, -1], distinct, table, bits)] = code
+        table[find_slot(distinct[code, 0], distinct[code, -1], distinct, table, bits)] = code
     for row in range(unsigned(done), unsigned(len(values))):
         first, last = values[row, 0], values[row, -1]
-        slot = _slot(first, last, distinct, table, bits)
+        slot = find_slot(first, last, distinct, table, bits)
         if table[slot] < 0:
             if 3 * found > len(table):
                 return signed(row), found

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orderest_sql.core.arrays.jit import Array, Codes, Integers
+from orderest_sql.core.arrays.jit import Array, Codes, Integers, Reals, kernel, signed
 from orderest_sql.core.arrays.memory import offsets_of
-from orderest_sql.core.arrays.numbering import number
+from orderest_sql.core.arrays.numbering import find_slot
 from orderest_sql.core.counting.runs import CUT, Sessions, line_up
 from orderest_sql.core.counting.windows import Windows
 from orderest_sql.errors import OrderestError
@@ -15,105 +15,80 @@ _HEAVIEST = 2**32 - 1
 _USE_WHOLE_TABLE = (
     "Pass the whole block_counts table: filter it by group or by day, never by k, state or count."
 )
+_OUTNUMBERS_ENDING = f"In the counts, a block occurs more often than its own ending. {_USE_WHOLE_TABLE}"
 
 
 class CountRows(NamedTuple):
-    """The rows of a counts table, one group after another, with states as the table's codes."""
+    """A counts table, with states as the table's codes. Group g has `rows[offsets[g]:offsets[g + 1]]`."""
 
     offsets: Integers
-    order: Array
-    context_stops: Integers  # where each row's context ends in `contexts`
+    rows: Codes
+    context_offsets: Integers  # where each row's context lies in `contexts`
     contexts: Codes
     state: Codes
-    counts: Array  # [row, column]: count, then count_first and count_second if the table has them
+    counts: Integers  # [column, row]: count, then count_first and count_second if the table has them
 
     def groups(self, start: int, stop: int) -> "CountRows":
-        rows = slice(self.offsets[start], self.offsets[stop])
-        offsets = self.offsets[start : stop + 1] - rows.start
-        return CountRows(
-            offsets,
-            self.order[rows],
-            self.context_stops[rows],
-            self.contexts,
-            self.state[rows],
-            self.counts[rows],
-        )
+        return self._replace(offsets=self.offsets[start : stop + 1])
+
+
+class _Blocks(NamedTuple):
+    """What `_link` fills in. Group g has blocks `offsets[g]` to `offsets[g + 1]`."""
+
+    offsets: Integers
+    links: Integers  # [block]: its parent, and its oldest state
+    order: Codes
+    beginning: Codes
+    counts: Integers  # [column, block]
+    has_repeats: Array  # [group]: whether a block has several rows
 
 
 class StoredCounts:
-    """The distinct blocks of some groups, by ascending order. Rows of the same block are summed.
+    """The distinct blocks of some groups, one group after another. Rows of the same block are summed.
 
-    A block's `parent` is the block without its oldest state. Blocks with the same `context` share a number.
+    A block comes after its `parent`, the block without its oldest state. Its `beginning` is the block without
+    its newest. Both are -1 at order 0.
     """
 
     def __init__(self, rows: CountRows, n_codes: int, max_order: int) -> None:
-        if rows.counts.sum(dtype=np.float64) > 2**53:  # beyond it, sums of floats are not exact
-            raise OrderestError("The counts add up to more than 2**53. Pass them as block_counts made them.")
-        self.max_order, n_groups = max_order, len(rows.offsets) - 1
-        row_group = np.repeat(np.arange(n_groups), np.diff(rows.offsets))
-        block, self.parent, self.oldest, self.order, self.group = _link(rows, row_group, n_codes)
-        n_blocks = len(self.parent)
-        sums = [np.bincount(block, column, n_blocks).astype(np.int64) for column in rows.counts.T]
-        self.count, self.count_first, self.count_second = (
-            sums if len(sums) == 3 else [sums[0], *[0 * sums[0]] * 2]
-        )
+        self.max_order, self.n_codes = max_order, n_codes
+        blocks = _blocks_of(rows)
+        self.blocks, self.parent, self.order = blocks, blocks.links[:, 0], blocks.order
+        with_halves = len(blocks.counts) > 1
+        halves = blocks.counts[1:] if with_halves else np.zeros((2, len(self.order)), np.int64)
+        self.count, self.count_first, self.count_second = blocks.counts[0], halves[0], halves[1]
         # The halves of separate tables do not add up to the halves of the whole.
-        self.has_halves = np.full(n_groups, len(sums) == 3)
-        self.has_halves[self.group[np.bincount(block, minlength=n_blocks) > 1]] = False
+        self.has_halves = ~blocks.has_repeats & with_halves
 
-        self.levels = np.searchsorted(self.order, np.arange(max_order + 2))
-        self.context = self._number_contexts(n_codes)
-        samples = np.bincount(
-            self.group * (max_order + 1) + self.order, self.count, n_groups * (max_order + 1)
-        )
-        self.n_scored = samples.reshape(n_groups, max_order + 1).astype(np.float64)
+        unpreceded, unfollowed = blocks.counts.copy(), self.count.copy()
+        self.n_scored = np.zeros((len(self.has_halves), max_order + 1))
+        self.n_states = np.zeros(len(self.has_halves), np.int64)
+        _subtract(blocks, unpreceded, unfollowed, self.n_scored, self.n_states)
         self.n_events = self.n_scored[:, 0].astype(np.int64)
-        self.n_states = np.bincount(self.group[: self.levels[1]], minlength=n_groups)
         # What no longer block accounts for started a run, or is of the highest order.
-        longer = slice(self.levels[1], None)
-        self.n_whole = self.count - np.bincount(self.parent[longer], self.count[longer], n_blocks).astype(
-            np.int64
-        )
-        self.n_codes = n_codes
-        self._check()
+        self.n_whole = unpreceded[0]
+        self._check(unpreceded[1:], unfollowed)
 
-    def _number_contexts(self, n_codes: int) -> Integers:
-        context, n_contexts = self.group.copy(), len(self.has_halves)
-        for start, stop in zip(self.levels[1:-1], self.levels[2:], strict=True):
-            codes, distinct = number(context[self.parent[start:stop]] * n_codes + self.oldest[start:stop])
-            context[start:stop] = codes + n_contexts
-            n_contexts += len(distinct)
-        return context
+    @property
+    def group(self) -> Integers:
+        return np.repeat(np.arange(len(self.n_events)), np.diff(self.blocks.offsets))
 
-    def _beginnings(self) -> Integers:
-        """For each block above order 0, the block without its newest state. Refuses counts that lack it."""
-        beginning, holder = np.full(len(self.parent), -1), self.group
-        for low, start, stop in zip(self.levels, self.levels[1:], self.levels[2:], strict=False):
-            inner = beginning[self.parent[start:stop]] if low else self.group[start:stop]
-            listed = holder[low:start] * self.n_codes + self.oldest[low:start]
-            codes, distinct = number(np.r_[listed, inner * self.n_codes + self.oldest[start:stop]])
-            if len(distinct) > len(listed):
-                raise OrderestError(f"In the counts, a context has no row of its own. {_USE_WHOLE_TABLE}")
-            beginning[start:stop], holder = low + codes[len(listed) :], self.parent
-        return beginning[self.levels[1] :]
+    @property
+    def context(self) -> Integers:
+        """A number that the blocks of a group with the same context share."""
+        return np.where(self.order == 0, self.group + len(self.order), self.blocks.beginning)
 
-    def _check(self) -> None:
+    def _check(self, unpreceded_halves: Integers, unfollowed: Integers) -> None:
         """Refuse what no sequence could have given. The kernels size their arrays on trust."""
-        longer = slice(self.levels[1], None)
-
-        def exceeds(shorter: Integers, count: Integers) -> bool:
-            return bool((np.bincount(shorter, count[longer], len(count)) > count).any())
-
         if (self.n_whole < 0).any():
-            raise OrderestError(
-                f"In the counts, a block occurs more often than its own ending. {_USE_WHOLE_TABLE}"
-            )
-        if exceeds(self._beginnings(), self.count):
+            raise OrderestError(_OUTNUMBERS_ENDING)
+        if ((self.blocks.beginning < 0) & (self.order > 0)).any():
+            raise OrderestError(f"In the counts, a context has no row of its own. {_USE_WHOLE_TABLE}")
+        if (unfollowed < 0).any():
             raise OrderestError(
                 f"In the counts, a block occurs more often than its own context. {_USE_WHOLE_TABLE}"
             )
-        halves = self.count_first, self.count_second
-        if (sum(halves) > self.count).any() or any(exceeds(self.parent[longer], half) for half in halves):
+        if (self.count_first + self.count_second > self.count).any() or (unpreceded_halves < 0).any():
             raise OrderestError(
                 "count_first and count_second do not fit the counts. Drop them, or count again."
             )
@@ -133,14 +108,9 @@ class StoredCounts:
 
     def windows(self, min_depth: int) -> Windows:
         blocks = np.flatnonzero((self.n_whole > 0) & (self.order >= min_depth))
-        blocks = blocks[np.argsort(self.group[blocks], kind="stable")]
-        ends = np.cumsum(self.order[blocks] + 2) - 1
-        tape = np.full(ends[-1] + 1 if len(ends) else 0, CUT, np.int32)
-        ancestor, at = blocks, ends - self.order[blocks]
-        while len(ancestor):
-            tape[at] = self.oldest[ancestor]
-            goes_on = self.order[ancestor] > 0
-            ancestor, at = self.parent[ancestor[goes_on]], at[goes_on] + 1
+        places = offsets_of(self.order[blocks] + 2)
+        tape = np.full(places[-1], CUT, np.int32)
+        _spell(self.blocks.links, blocks, places, tape)
 
         # A count too large for one window's weight is spread over several.
         n_full, rest = np.divmod(self.n_whole[blocks] - 1, _HEAVIEST)
@@ -148,11 +118,11 @@ class StoredCounts:
         weights = np.full(starts[-1], _HEAVIEST, np.uint32)
         weights[starts[:-1]] = rest + 1
         groups = np.arange(len(self.n_events) + 1)
-        first_blocks = np.searchsorted(self.group[blocks], groups)
-        sessions = Sessions(tape, np.r_[0, ends + 1][first_blocks], *np.zeros((3, len(groups) - 1), np.int64))
+        first_blocks = np.searchsorted(blocks, self.blocks.offsets)
+        sessions = Sessions(tape, places[first_blocks], *np.zeros((3, len(groups) - 1), np.int64))
         return Windows(
             tape=line_up(sessions, groups[:-1], groups, self.n_codes).tape,
-            ends=np.repeat(ends, n_full + 1).astype(np.uint32),
+            ends=np.repeat(places[1:] - 1, n_full + 1).astype(np.uint32),
             weights=weights,
             spans=starts[first_blocks].astype(np.uint32),
             groups=groups.astype(np.uint32),
@@ -161,20 +131,91 @@ class StoredCounts:
         )
 
 
-def _link(rows: CountRows, row_group: Integers, n_codes: int) -> list[Integers]:
-    """Read the rows from the newest state back.
+def _blocks_of(rows: CountRows) -> _Blocks:
+    sizes = np.diff(rows.offsets)
+    n_rows = int(sizes.sum())
+    blocks = _Blocks(
+        np.zeros_like(rows.offsets),
+        np.empty((n_rows, 2), np.int64),
+        np.empty(n_rows, np.int32),
+        np.empty(n_rows, np.int32),
+        np.zeros((len(rows.counts), n_rows), np.int64),
+        np.zeros(len(sizes), np.bool_),
+    )
+    # A group's hash table is at most a third full.
+    bits = np.log2(3 * sizes + 2).astype(np.int64) + 1
+    if not _link(rows, bits, np.empty(1 << bits.max(), np.int32), blocks):
+        raise OrderestError(_OUTNUMBERS_ENDING)
+    n = blocks.offsets[-1]
+    return blocks._replace(
+        links=blocks.links[:n],
+        order=blocks.order[:n],
+        beginning=blocks.beginning[:n],
+        counts=np.ascontiguousarray(blocks.counts[:, :n]),
+    )
 
-    Returns each row's block, then each block's parent, oldest state, order and group.
+
+@kernel
+def _link(rows: CountRows, bits: Integers, space: Codes, out: _Blocks) -> bool:
+    """Find each row's block from its newest state back, in a hash table of its group's own.
+
+    Gives up if a group has more blocks than rows, as some block's ending then has no row.
     """
-    block, distinct = number(row_group * n_codes + rows.state)
-    group, oldest = np.divmod(distinct, n_codes)
-    levels = [(np.full(len(group), -1), oldest, np.zeros_like(group), group)]
-    n_earlier, unread = 0, np.arange(len(block))
-    while len(unread := unread[rows.order[unread] >= len(levels)]):
-        older = rows.contexts[rows.context_stops[unread] - len(levels)]
-        codes, distinct = number(block[unread].astype(np.int64) * n_codes + older)
-        parent, oldest = np.divmod(distinct, n_codes)
-        n_earlier, group = n_earlier + len(group), group[parent - n_earlier]
-        block[unread] = codes + n_earlier
-        levels.append((parent, oldest, np.full(len(group), len(levels)), group))
-    return [block.astype(np.int64), *map(np.concatenate, zip(*levels, strict=True))]
+    links, n_blocks = out.links, 0
+    for group in range(len(bits)):
+        table, start, stop = space[: 1 << bits[group]], rows.offsets[group], rows.offsets[group + 1]
+        table.fill(-1)
+        for row in rows.rows[start:stop]:
+            block, oldest, context_stop = -1, signed(rows.state[row]), rows.context_offsets[row + 1]
+            for k in range(context_stop - rows.context_offsets[row] + 1):
+                if k:
+                    oldest = signed(rows.contexts[context_stop - k])
+                slot = find_slot(block, oldest, links, table, bits[group])
+                if table[slot] < 0:
+                    if n_blocks - out.offsets[group] == stop - start:
+                        return False
+                    links[n_blocks, 0], links[n_blocks, 1], out.order[n_blocks] = block, oldest, k
+                    table[slot] = n_blocks
+                    n_blocks += 1
+                block = signed(table[slot])
+            out.has_repeats[group] |= out.counts[0, block] > 0
+            for column in range(len(rows.counts)):
+                out.counts[column, block] += rows.counts[column, row]
+        out.offsets[group + 1] = n_blocks
+        for block in range(out.offsets[group], n_blocks):
+            parent, oldest = links[block, 0], links[block, 1]
+            out.beginning[block] = -1
+            if parent >= 0:
+                inner = signed(out.beginning[parent])
+                out.beginning[block] = table[find_slot(inner, oldest, links, table, bits[group])]
+    return True
+
+
+@kernel
+def _subtract(
+    blocks: _Blocks, unpreceded: Integers, unfollowed: Integers, n_scored: Reals, n_states: Integers
+) -> None:
+    """Take each block's counts from its parent's and its beginning's, and add up each group's samples."""
+    for group in range(len(n_states)):
+        for block in range(blocks.offsets[group], blocks.offsets[group + 1]):
+            parent, beginning, count = (
+                blocks.links[block, 0],
+                blocks.beginning[block],
+                blocks.counts[0, block],
+            )
+            n_scored[group, blocks.order[block]] += count
+            n_states[group] += parent < 0
+            if beginning >= 0:
+                unfollowed[beginning] -= count
+            if parent >= 0:
+                for column in range(len(unpreceded)):
+                    unpreceded[column, parent] -= blocks.counts[column, block]
+
+
+@kernel
+def _spell(links: Integers, blocks: Integers, places: Integers, tape: Codes) -> None:
+    """Write each block's states on the tape, oldest first, after the mark at its place."""
+    for i in range(len(blocks)):
+        block = blocks[i]
+        for at in range(places[i] + 1, places[i + 1]):
+            block, tape[at] = links[block, 0], links[block, 1]

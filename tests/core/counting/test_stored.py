@@ -19,6 +19,22 @@ def test_counts_without_a_state_are_refused(counts):
             oe.estimate_from_counts(counts.filter(pl.col("state") != state), max_order=3)
 
 
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([(["a"], "b", 1)], "more often than its own ending"),
+        ([([], "a", 2), ([], "b", 1), (["a"], "b", 2)], "more often than its own ending"),
+        ([([], "b", 1), (["a"], "b", 1)], "a context has no row of its own"),
+        ([([], "a", 1), ([], "b", 2), (["a"], "b", 2)], "more often than its own context"),
+        ([([], "a", 2**53), ([], "b", 2)], "add up to more than"),
+    ],
+)
+def test_each_contradiction_is_named(rows, message):
+    table = pl.DataFrame(rows, {"context": pl.List(str), "state": str, "count": int}, orient="row")
+    with pytest.raises(oe.OrderestError, match=message):
+        oe.estimate_from_counts(table.with_columns(k=pl.col("context").list.len()), max_order=1)
+
+
 def damaged(counts, rng):
     some = pl.Series(rng.random(counts.height) < rng.choice([0.01, 0.1, 0.9]))
     number = str(rng.choice(["count", "count_first", "count_second"]))
