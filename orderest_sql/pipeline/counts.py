@@ -46,10 +46,7 @@ def _with_first_half(runs: pl.LazyFrame, layout: Layout, max_order: int) -> pl.L
 
 
 def _windows(events: pl.LazyFrame, layout: Layout, max_order: int, halves: bool) -> pl.LazyFrame:
-    """Each group's distinct windows, sorted, each with its `n` and the running sum of that, `count`.
-
-    Code 0 pads a short window.
-    """
+    """Each group's distinct windows, sorted, and how often each occurs. Code 0 pads a short one."""
     runs = cut_runs(events, layout).drop_nulls("state")
     runs = _with_first_half(runs, layout, max_order) if halves else runs
     dtype = runs.collect_schema()["state"]
@@ -67,17 +64,11 @@ def _windows(events: pl.LazyFrame, layout: Layout, max_order: int, halves: bool)
     digits = [*codes, *(["in_first"] if halves else [])]
 
     # Every state opens some window, so the alphabet is the same after the tally, and turns the codes back.
-    all_codes = pl.concat_arr(codes).arr.explode(empty_as_null=False)
-    states = alphabet.gather(pl.when(all_codes > 0).then(all_codes - 1)).reshape((-1, len(codes)))
-    # The lowest order at which the next window starts with another block than this one.
-    parts_at = pl.coalesce(
-        pl.when(differs([name], offset=-1)).then(k) for k, name in [(0, "group"), *enumerate(codes)]
-    )
-    return (
-        _tally(windows, digits, ["state", *numbered("by", len(layout.by))])
-        .with_columns(states=states, count=pl.col("n").cum_sum(), parts_at=parts_at)
-        .cache()
-    )
+    states = {
+        f"state{j}": alphabet.gather(pl.when(pl.col(name) > 0).then(pl.col(name) - 1))
+        for j, name in enumerate(codes)
+    }
+    return _tally(windows, digits, ["state", *numbered("by", len(layout.by))]).with_columns(**states).cache()
 
 
 def _tally(rows: pl.LazyFrame, digits: Sequence[str], carried: Sequence[str]) -> pl.LazyFrame:
@@ -108,15 +99,22 @@ def _tally(rows: pl.LazyFrame, digits: Sequence[str], carried: Sequence[str]) ->
 
 def _blocks(windows: pl.LazyFrame, k: int, halves: bool) -> pl.LazyFrame:
     """The order-k blocks, counted: the last window with each prefix holds the running sum up to it."""
-    n, in_first, states = pl.col("n"), pl.col("in_first"), pl.col("states")
-    tallies = {"count_first": n * (in_first > k), "count_second": n * (in_first == 0)} if halves else {}
-    sums = pl.col("count", *tallies)
+    n, in_first = pl.col("n"), pl.col("in_first")
+    tallies = {"count": n}
+    if halves:
+        tallies |= {"count_first": n * (in_first > k), "count_second": n * (in_first == 0)}
+    sums = pl.col(list(tallies))
+    state = pl.col(f"state{k}")
     return (
         windows.with_columns(**{name: tally.cum_sum() for name, tally in tallies.items()})
-        .filter(pl.col("parts_at") <= k)
+        .filter(differs(["group", *numbered("code", k + 1)], offset=-1))
         .with_columns(sums - sums.shift(1, fill_value=0))
-        .filter(pl.col(f"code{k}") > 0)
-        .with_columns(k=pl.lit(k, pl.Int32), context=states.arr.head(k), state=states.arr.get(k))
+        .filter(state.is_not_null())
+        .with_columns(
+            k=pl.lit(k, pl.Int32),
+            context=pl.list(numbered("state", k)) if k else pl.list(state).list.head(0),
+            state=state,
+        )
     )
 
 
