@@ -151,6 +151,7 @@ def corrected_p_value(counts, ratio):
             for count in range(max(1, r + c - n), min(r, c) + 1):
                 chance = math.exp(naive_bayes.log_chance(count, r, c, n))
                 mean += 2 * chance * count * math.log(count * n / (r * c))
+    freedom = min(freedom, mean)
     return float(chi2.sf(ratio * freedom / mean, freedom)) if variance >= 4 - ROUNDING else None
 
 

@@ -64,7 +64,9 @@ def hashes(columns: Iterable[pl.Series]) -> Integers:
             return column.to_physical().cast(pl.Int128) * unit
         if column.dtype.is_float():
             return column.cast(pl.Float64)
-        return column if column.dtype == pl.Binary else column.to_physical().cast(pl.Int128)
+        return (
+            column if column.dtype == pl.Binary else column.to_physical().cast(pl.Int128, wrap_numerical=True)
+        )
 
     frame = pl.DataFrame([plain(column.alias(str(place))) for place, column in enumerate(columns)])
     halved: Integers = (frame.hash_rows().to_numpy() >> 1).view(np.int64)

@@ -9,6 +9,7 @@ from orderest_sql.reporting.words import UNTOLD, Terms, counted, percent
 
 # The least share of groups or rows that is worth a mention. `at_least` is too high for fewer than that.
 _NOTICEABLE: Final = 0.05
+_AMPLE: Final = 300  # events, which are enough to show most memory in a group
 
 
 class Verdict(NamedTuple):
@@ -112,7 +113,7 @@ def _single_groups(groups: Groups, terms: Terms) -> list[str]:
     deepest = max(k for k, n in enumerate(groups.at_least) if n > _NOTICEABLE * n_long)
     deeper = f", and at least {deepest} steps in {some(groups.at_least[deepest])}" * (deepest > 1)
     said = [f"One by one, memory shows in {some(groups.at_least[1])} of {among}{deeper}."]
-    if not groups.at_least[1]:
+    if not groups.at_least[1] and groups.median_events < _AMPLE:
         said.append(f"That may only be for lack of events, as a typical one has {groups.median_events:,}.")
     if groups.own_gain:
         said.append(

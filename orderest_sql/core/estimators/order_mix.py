@@ -13,6 +13,7 @@ from orderest_sql.core.analysis import Analysis, Arrays, Kind, Result
 from orderest_sql.core.arrays.jit import Integers, Reals
 from orderest_sql.core.counting.batch import Source
 from orderest_sql.core.counting.runs import Lineup
+from orderest_sql.core.counting.windows import windows_of
 from orderest_sql.core.estimators.bayes.borrowed import OWN_BIAS, Borrowed, built_up, leads, likeliest_shares
 from orderest_sql.core.estimators.bayes.within_visits import likelihoods_within_visits
 from orderest_sql.core.estimators.borrowing import Borrowing
@@ -56,8 +57,10 @@ class OrderMix:
         logs, weights = np.array([rows[f"order_{order}"] for order in k]) / _STEPS, n_groups.astype(float)
         factors = np.exp(np.array([rows[f"lag_{lag}"] for lag in k[1:]]) / _STEPS)
         # The odds that the order is below each lag, if each higher order is half as common as the last.
+        # An order that a group's runs are mostly too short for stays as likely as any.
+        kept = np.where(k[:, None] > rows["n_testable"], 0, logs)
         clearings = [
-            np.exp(logs[:lag].max(axis=0)) / np.average(np.exp(logs[lag:]), axis=0, weights=0.5 ** k[lag:])
+            np.exp(kept[:lag].max(axis=0)) / np.average(np.exp(kept[lag:]), axis=0, weights=0.5 ** k[lag:])
             for lag in k[1:]
         ]
         shown = [1, *(_least_share(ratios, weights, SHOWING_CAPS) for ratios in factors), 0]
@@ -110,7 +113,12 @@ class _Likelihoods:
     @property
     def schema(self) -> Mapping[str, Kind]:
         k = range(self.options.max_order + 1)
-        names = [*(f"order_{order}" for order in k), *(f"lag_{lag}" for lag in k[1:]), "n_shared"]
+        names = [
+            *(f"order_{order}" for order in k),
+            *(f"lag_{lag}" for lag in k[1:]),
+            "n_shared",
+            "n_testable",
+        ]
         return dict.fromkeys(names, Kind.COUNT)
 
     def __call__(self, source: Source, borrowed: Borrowed | None = None) -> Result:
@@ -123,8 +131,9 @@ class _Likelihoods:
         factors *= source.n_states > 1  # a group that never moves has no shuffle to be unlike
         values = np.vstack([np.maximum(_FLOOR, logs - logs.max(axis=0)), factors.clip(-_CLEAR, _CLEAR)])
         rounded = np.rint(values * _STEPS).astype(np.int64)
-        rounded = np.vstack(
-            [rounded, np.full(len(source.n_events), len(borrowed.own_weights) if borrowed else 0)]
-        )
+        n_scored = windows_of(source, self.options.max_order).n_scored
+        n_testable = (2 * n_scored[:, 1:] > n_scored[:, 1:2]).sum(axis=1)
+        n_shared = np.full_like(n_testable, len(borrowed.own_weights) if borrowed else 0)
+        rounded = np.vstack([rounded, n_shared, n_testable])
         groups = np.flatnonzero(source.n_events >= self.min_events)
         return Result(dict(zip(self.schema, rounded[:, groups], strict=True)), groups)

@@ -38,6 +38,8 @@ def p_values(batch: Batch, ratios: Reals) -> Reals:
     from scipy.special import chdtrc
 
     freedom, mean, variance = np.moveaxis(batch.measured[NULL_LAW], -1, 0)
+    # Where most cells are nearly always empty, the ratio has only the freedom of the few others.
+    freedom = np.minimum(freedom, mean)
     p_value: Reals = chdtrc(
         freedom, ratios * freedom / np.where(variance >= LEAST_VARIANCE - 1e-9, mean, np.nan)
     )

@@ -105,11 +105,17 @@ def test_few_groups_and_groups_that_share_nothing_are_left_alone(site):
     assert_frame_equal(estimates(site[0], **pooled), estimates(site[0], borrow=False, **pooled))
 
 
+def test_keys_and_states_of_128_bits(site):
+    wide = site[0].with_columns(pl.col("user", "page").cast(pl.UInt128) + pl.lit(2**127, pl.UInt128))
+    assert (estimates(wide)["best_order"] == site[1]).mean() > 0.5
+
+
 def test_unlike_visits_are_not_taken_for_memory():
     rng = np.random.default_rng(5)
     events, _ = sites.visitors(10_000, 10, (8, "avoid", 1.5), [0, 1], rng)
     found = estimates(events.with_columns(visit="user", user=pl.col("user") // 10), session="visit")
     assert (found["at_least"] == 1).mean() > 0.9
+    assert (found["at_least"] <= found["best_order"]).all()
     assert (found["at_least"] > 1).mean() <= 0.02
 
 

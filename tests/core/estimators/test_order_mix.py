@@ -96,6 +96,13 @@ def test_short_users_are_not_taken_to_be_like_long_ones():
     assert mix["share_low"][2] > 0.25
 
 
+@pytest.mark.parametrize("run_length", [2, 3])
+def test_runs_too_short_for_an_order_do_not_rule_it_out(run_length):
+    events = oe.simulate(order=3, n_groups=1, n_events=60_000).with_row_index("t")
+    events = events.with_columns(user=pl.col("t") // 120, visit=pl.col("t") // run_length)
+    assert holds(oe.order_mix(events, **USERS, session="visit"), np.eye(6)[3])
+
+
 def test_bots_are_placed():
     mix = oe.order_mix(families.table([[0] * 300, [0, 1, 2] * 100] * 200), **USERS)
     assert mix["share"].to_list() == pytest.approx([0.5, 0.5, 0, 0, 0, 0], abs=0.05)

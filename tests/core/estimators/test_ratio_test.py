@@ -18,6 +18,14 @@ def test_a_true_null_is_seldom_rejected(s, n, parameters):
     assert 0.02 < rates.max() <= 0.07
 
 
+@pytest.mark.parametrize(("s", "exponent", "n"), [(50, 2, 150), (200, 1.5, 1500), (1000, 1, 1500)])
+def test_a_long_tail_of_states_is_not_taken_for_memory(s, exponent, n):
+    chances = families.shares(np.arange(1.0, s + 1) ** -exponent)
+    events = families.table(np.random.default_rng(s).choice(s, (600, n), p=chances))
+    scores = oe.order_scores(events, "page", by="user", order_by="t", max_order=2).drop_nulls("p_value")
+    assert scores.group_by("k").agg((pl.col("p_value") <= 0.05).mean())["p_value"].max() <= 0.07
+
+
 def test_the_series_for_large_cells_agrees_with_the_exact_sum():
     path = np.random.default_rng(0).choice(2, 2500, p=[0.4, 0.6]).tolist()
     expected = naive.scores([{"x": x} for x in path], "x", order_by=oe.ROW_ORDER, max_order=1)[1]

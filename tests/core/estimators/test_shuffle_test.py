@@ -125,6 +125,11 @@ def test_plain_memory_gets_a_tiny_p_value_and_about_the_bits_that_it_saves():
     assert excess_bits == pytest.approx(1 + 0.1 * np.log2(0.1) + 0.9 * np.log2(0.9), abs=0.02)
 
 
+def test_there_are_enough_draws_to_allow_for_many_lags():
+    path = np.cumsum(np.random.default_rng(3).random(60) < 0.12) % 2
+    assert oe.order_tests(path, max_order=20)["p_value"][0] <= 0.05 / 20
+
+
 def test_names_row_order_and_neighbours_change_nothing():
     rng = np.random.default_rng(4)
     events = mixtures.table([mixtures.pool(5, 40, 2, 2, rng) for _ in range(20)])

@@ -53,7 +53,7 @@ def trust(batch: Batch, lineup: Lineup, by_order: Reals, order: Integers) -> Arr
     places = [STATUSES.index(name) for name in applies]
     return {
         "status": np.select(list(applies.values()), places, STATUSES.index("inconclusive")),
-        "at_least": np.where(order == NULL, NULL, at_least),
+        "at_least": np.minimum(order, at_least),
     }
 
 

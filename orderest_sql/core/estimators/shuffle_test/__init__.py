@@ -41,7 +41,9 @@ class OrderTests:
         lineup, max_order = without_lone_events(excerpt(source)), self.options.max_order
         bins, n_groups = bins_of(windows_of(lineup, 1)), len(lineup.n_events)
         blocks = Blocks(lineup, np.full(n_groups, max_order - 1))
-        most_draws = np.where(lineup.n_events[bins.groups] <= _TINY, _DRAWS_IF_TINY, _DRAWS)
+        # There are enough draws for a p-value of 5% shared among all the lags.
+        n_draws = _DRAWS << ((max_order - 1) // 5).bit_length()
+        most_draws = np.where(lineup.n_events[bins.groups] <= _TINY, _DRAWS_IF_TINY, n_draws)
         # A group that stops early has a p-value of 1/16 or more, so every level below that is exact.
         effort = Effort(most_draws, most_draws // 16, np.full(len(most_draws), 1e-6))
         values = np.full((2, n_groups, max_order), np.nan)
