@@ -68,9 +68,10 @@ def aggregate(name):
     return in_sql(f'SELECT "user", {name}(page, ts, max_order := {MAX_ORDER}) FROM events GROUP BY 1')
 
 
-def macro(name):
+def macro(name, options=""):
     return in_sql(
-        f"FROM {name}('events', 'page', order_by := ['ts'], by := ['user'], max_order := {MAX_ORDER})"
+        f"FROM {name}('events', 'page', order_by := ['ts'], by := ['user'], "
+        f"max_order := {MAX_ORDER}{options})"
     )
 
 
@@ -99,6 +100,7 @@ OURS = {
     **{name: on_counts(getattr(oe, name)) for name in ["estimate_from_counts", "scores_from_counts"]},
     **{f"Polars {name}": in_agg(getattr(oe, name)) for name in AGGREGATES},
     **{f"SQL {name}": aggregate(name) for name in AGGREGATES},
+    "SQL markov_estimate_order, BIC": macro("markov_estimate_order", ", methods := ['bic']"),
     **{f"SQL markov_{name}": macro(f"markov_{name}") for name in COUNTS},
     "simulate": lambda given: partial(oe.simulate, n_groups=given.frame.height // 100, n_events=100),
 }

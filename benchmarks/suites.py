@@ -27,6 +27,7 @@ def rivals(folder):
     ours = [
         "estimate_order, BIC",
         "estimate_order, relation, BIC",
+        "SQL markov_estimate_order, BIC",
         "SQL bic_order",
         "estimate_order",
         "SQL markov_order",
