@@ -1,6 +1,16 @@
-"""Users' names, made safe to write into SQL."""
+"""Users' names and text, made safe to write into SQL."""
 
 
 def quote_name(name: str) -> str:
     """A column or table name as a SQL identifier."""
     return '"' + name.replace('"', '""') + '"'
+
+
+def quote_text(text: str) -> str:
+    """Text as a SQL string literal."""
+    return "'" + text.replace("'", "''") + "'"
+
+
+def literal(value: object) -> str:
+    """One of our own defaults as SQL."""
+    return "NULL" if value is None else repr(list(value) if isinstance(value, tuple) else value)
