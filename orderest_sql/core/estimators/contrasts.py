@@ -9,6 +9,7 @@ import math
 
 import numpy as np
 
+from orderest_sql.core.arrays.factorials import log_choose
 from orderest_sql.core.arrays.jit import Array, Indices, Reals, inlined, kernel
 from orderest_sql.core.arrays.memory import scratch
 from orderest_sql.core.counting.steps import Step
@@ -24,11 +25,6 @@ def bits_saved_beyond_chance(step: Step) -> tuple[Array, Reals]:
     rows, bits = scratch(len(step.row_total), np.uint32), scratch(len(step.row_total), np.float64)
     n_found = _find_contrasts(step, rows, bits)
     return rows[:n_found], bits[:n_found]
-
-
-@inlined
-def _log_choose(n: float, k: float) -> float:
-    return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
 
 
 @inlined
@@ -56,8 +52,8 @@ def _log_p_of_cells(step: Step, table: int, row: int) -> float:
             rest = n_table - n_column
             # Each further term of the tail is at most this fraction of the one before.
             decay = (n_column - count) * (n_row - count) / ((count + 1) * (rest - n_row + count + 1))
-            log_ways = _log_choose(n_column, count) + _log_choose(rest, n_row - count)
-            least = min(least, log_ways - _log_choose(n_table, n_row) - math.log1p(-decay))
+            log_ways = log_choose(n_column, count) + log_choose(rest, n_row - count)
+            least = min(least, log_ways - log_choose(n_table, n_row) - math.log1p(-decay))
     return least + math.log(step.table_columns[table + 1] - step.table_columns[table])
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from orderest_sql.core.arrays.factorials import log_choose
 from orderest_sql.core.arrays.jit import Codes, Integers, Reals, inlined, kernel, signed, unsigned
 from orderest_sql.core.counting.steps import Step
 
@@ -17,8 +18,6 @@ from orderest_sql.core.counting.steps import Step
 STRENGTH, STRENGTH_SPREAD = 0.8, 0.3
 # A detour back to a state that has this share of its table scores DETOUR_SCALE / (share + DETOUR_RATE).
 DETOUR_SCALE, DETOUR_RATE = 0.3, 0.1
-
-_LOG_FACTORIALS = np.log(np.maximum(1, np.arange(2048.0))).cumsum()
 
 
 class _Sums(NamedTuple):
@@ -52,16 +51,6 @@ def _log_factor(excess: Reals, variance: Reals) -> Reals:
 
 
 @inlined
-def _log_factorial(n: float) -> float:
-    return float(_LOG_FACTORIALS[unsigned(n)]) if n < len(_LOG_FACTORIALS) else math.lgamma(n + 1)
-
-
-@inlined
-def _log_choose(n: float, k: float) -> float:
-    return _log_factorial(n) - _log_factorial(k) - _log_factorial(n - k)
-
-
-@inlined
 def _best_cell(step: Step, table: int, row: int, best: float) -> float:
     """The greater of `best` and the row's best cell: its log factor, plus the log of its prior weight."""
     total, size = step.table_total[table], step.row_total[row]
@@ -71,8 +60,8 @@ def _best_cell(step: Step, table: int, row: int, best: float) -> float:
             # The alternative makes all the counts that the totals allow equally likely.
             n_counts = min(size, column) - max(0, size + column - total) + 1
             n_columns = step.table_columns[table + 1] - step.table_columns[table]
-            log_ways = _log_choose(column, count) + _log_choose(total - column, size - count)
-            best = max(best, _log_choose(total, size) - log_ways + math.log(size / (n_counts * n_columns)))
+            log_ways = log_choose(column, count) + log_choose(total - column, size - count)
+            best = max(best, log_choose(total, size) - log_ways + math.log(size / (n_counts * n_columns)))
     return best
 
 
