@@ -57,7 +57,7 @@ def estimate_order(
     """
     analysis = Estimate(Options.parse(max_order, options), method_names(methods))
     check_flag("borrow", borrow)
-    with events_table(events, state, by, order_by, session, gap) as (table, layout):
+    with events_table(events, state, by, order_by, session, gap) as (table, layout, _):
         borrows = borrow and layout.by and "bayes" in analysis.methods
         return table.analyse(layout, Borrowing(analysis) if borrows else analysis)
 
@@ -77,7 +77,7 @@ def order_scores(
     """The evidence behind `estimate_order`, whose arguments it takes: a row for each group and order `k`."""
     analysis = Scores(Options.parse(max_order, options))
     check_flag("borrow", borrow)
-    with events_table(events, state, by, order_by, session, gap) as (table, layout):
+    with events_table(events, state, by, order_by, session, gap) as (table, layout, _):
         return table.analyse(layout, Borrowing(analysis) if borrow and layout.by else analysis)
 
 
@@ -97,7 +97,7 @@ def order_tests(
     the data than its shuffles. Both are null where no shuffle differs. Arguments are as in `estimate_order`.
     """
     analysis = OrderTests(Options(max_order))
-    with events_table(events, state, by, order_by, session, gap) as (table, layout):
+    with events_table(events, state, by, order_by, session, gap) as (table, layout, _):
         return table.analyse(layout, analysis)
 
 
@@ -119,7 +119,7 @@ def key_histories(
     arguments are those of `estimate_order`.
     """
     analysis = KeyHistories(Options(max_order), top, min_order)
-    with events_table(events, state, by, order_by, session, gap) as (table, layout):
+    with events_table(events, state, by, order_by, session, gap) as (table, layout, _):
         return table.analyse(layout, analysis)
 
 
@@ -140,7 +140,7 @@ def order_mix(
     more. The other arguments are those of `estimate_order`.
     """
     mix = OrderMix(Options(max_order), min_events)
-    with events_table(events, state, by, order_by, session, gap) as (table, layout):
+    with events_table(events, state, by, order_by, session, gap) as (table, layout, _):
         if not layout.by:
             raise OrderestError(
                 'order_mix gives shares of groups, so it needs by, as in by="user_id". '
@@ -167,7 +167,7 @@ def block_counts(
     """
     max_order = Options(max_order).max_order
     check_flag("halves", halves)
-    with events_table(events, state, by, order_by, session, gap) as (table, layout):
+    with events_table(events, state, by, order_by, session, gap) as (table, layout, _):
         return table.block_counts(layout, max_order, bool(halves))
 
 
@@ -183,7 +183,7 @@ def conditional_frequencies(
 ) -> Frame:
     """`block_counts`, with each context's total `context_count` and each block's `frequency` within it."""
     max_order = Options(max_order).max_order
-    with events_table(events, state, by, order_by, session, gap) as (table, layout):
+    with events_table(events, state, by, order_by, session, gap) as (table, layout, _):
         return table.conditional_frequencies(layout, max_order)
 
 
@@ -211,13 +211,15 @@ def prepare(
         weight: The column that says how many times each session occurred.
     """
     preparation = Preparation(merge_repeats, top_states, end, weight)
-    with events_table(events, state, by, order_by, session, gap, preparation.columns) as (table, layout):
+    with events_table(events, state, by, order_by, session, gap, preparation.columns) as opened:
+        table, layout, origin = opened
         if not isinstance(table, LazyTable):
             raise OrderestError(
                 "prepare runs in Polars, so it takes no DuckDB relation or Spark DataFrame. "
                 "Pass relation.pl() or frame.toArrow(), or tidy the events where they are."
             )
-        return table.prepare(layout, preparation)
+        is_prepared = origin and origin.unprepared and preparation == Preparation()
+        return table.prepare(layout, None if is_prepared else preparation)
 
 
 def estimate_from_counts(

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator, Sequence, Set
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,11 +12,12 @@ import polars as pl
 from orderest_sql.engines.polars.tables import FrameTable, LazyTable, ScanTable
 from orderest_sql.engines.table import Table
 from orderest_sql.errors import OrderestError
-from orderest_sql.files import Files, open_events, open_table
+from orderest_sql.files import Files, Origin, open_events, open_table
 from orderest_sql.files.columns import THE_REST
 from orderest_sql.files.source import LINE
 from orderest_sql.layout import ROW_ORDER, ColumnNames, Gap, Layout, OrderBy, check_columns
 from orderest_sql.pipeline.count_columns import COUNTS, HALVES
+from orderest_sql.pipeline.model_table import model_columns
 
 
 class Opened(NamedTuple):
@@ -24,6 +25,7 @@ class Opened(NamedTuple):
 
     table: Table
     layout: Layout
+    origin: Origin | None = None  # if they are in files
 
 
 @contextmanager
@@ -35,8 +37,8 @@ def events_table(
     session: ColumnNames,
     gap: Gap,
     extra: Sequence[str] = (),
-) -> Iterator[tuple[Table, Layout]]:
-    """The events and their layout, checked against each other. Any `extra` columns are read too."""
+) -> Iterator[Opened]:
+    """The events as a long table, and their layout as it fits them. Any `extra` columns are read too."""
     if isinstance(events, Opened):
         yield events
         return
@@ -49,16 +51,10 @@ def events_table(
                 "Drop them, or pass a table and name its state column."
             )
         events, state, order_by = _sequence_frame(events), "state", ROW_ORDER
-    with open_layout(events, Layout.parse(state, by, order_by, session, gap), extra) as opened:
-        yield opened
-
-
-@contextmanager
-def open_layout(events: Any, layout: Layout, extra: Sequence[str] = ()) -> Iterator[tuple[Table, Layout]]:
-    """The events as a long table, and the layout as it fits them."""
-    if files := as_files(events):
-        with open_events(files, layout, extra) as (scan, fitted):
-            yield ScanTable(scan), fitted
+    layout = Layout.parse(state, by, order_by, session, gap)
+    if files := _as_files(events):
+        with open_events(files, layout, extra) as (scan, fitted, origin):
+            yield Opened(ScanTable(scan), fitted, origin)
     else:
         extra = [name for name in extra if name != THE_REST]  # a table keeps all its columns anyway
         table = _as_table(events, list(dict.fromkeys([*layout.columns, *extra])))
@@ -67,16 +63,21 @@ def open_layout(events: Any, layout: Layout, extra: Sequence[str] = ()) -> Itera
             layout = layout.of_lists(table.schema)
             table = table.unlisted(layout)
         layout.check(table.schema)
-        yield table, layout
+        yield Opened(table, layout)
 
 
 @contextmanager
 def counts_table(counts: Any, by: Sequence[str]) -> Iterator[Table]:
-    if files := as_files(counts):
+    if files := _as_files(counts):
         with open_table(files) as scan:
             yield ScanTable(scan)
     else:
         yield _as_table(counts, list(dict.fromkeys([*by, *COUNTS, *HALVES])))
+
+
+def model_rows(model: Any) -> pl.DataFrame:
+    with open_table(files) if (files := _as_files(model)) else nullcontext(model) as table:
+        return collected(table, model_columns(names_of(table)))
 
 
 def names_of(table: Any) -> list[str]:
@@ -94,7 +95,7 @@ def _is_a(value: object, module: str, name: str) -> bool:
     return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
 
 
-def as_files(value: object) -> Files | None:
+def _as_files(value: object) -> Files | None:
     if isinstance(value, Files):
         return value
     paths: Sequence[Any] = value if isinstance(value, list | tuple) else [value]

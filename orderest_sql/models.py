@@ -14,11 +14,10 @@ from orderest_sql.engines.table import Table
 from orderest_sql.errors import OrderestError
 from orderest_sql.files import Files
 from orderest_sql.files.columns import THE_REST
-from orderest_sql.files.formats import FORMATS, TYPED_FORMATS, extension_of
-from orderest_sql.inputs import as_files, counts_table, events_table
+from orderest_sql.inputs import Opened, events_table, model_rows
 from orderest_sql.kinds import Frame, Plain
-from orderest_sql.layout import ColumnNames, Gap, Layout, OrderBy
-from orderest_sql.pipeline.model_table import TOP, Model, matched_model, model_columns, spelled_alike
+from orderest_sql.layout import ColumnNames, Gap, OrderBy
+from orderest_sql.pipeline.model_table import TOP, Model, matched_model, spelled_alike
 
 MOST_RANKS = 2**31 - 1
 
@@ -45,7 +44,7 @@ def recommend_order(
         for a group with fewer than 10 transitions.
     """
     analysis = Recommendation(Options(max_order), tolerance)
-    with events_table(events, state, by, order_by, session, gap) as (table, layout):
+    with events_table(events, state, by, order_by, session, gap) as (table, layout, _):
         return table.analyse(layout, analysis)
 
 
@@ -69,7 +68,7 @@ def fit(
         `own` and `backoff` for working out any other chance.
     """
     options = Options(max_order)
-    with events_table(events, state, by, order_by, session, gap) as (table, layout):
+    with events_table(events, state, by, order_by, session, gap) as (table, layout, _):
         return table.analyse(layout, FitGroups(options) if layout.by else Fit(options))
 
 
@@ -95,9 +94,9 @@ def predict_next(
     check_whole("top", top, 1, MOST_RANKS)
     if isinstance(events, Files):
         events = replace(events, end=None, weight=None)  # open sessions, with one answer each
-    with events_table(events, state, by, order_by, session, gap) as (table, layout):
-        table, matched = _matched(table, model, layout, _lacks_types(events, state))
-        return table.predict_next(layout, matched, int(top))
+    with events_table(events, state, by, order_by, session, gap) as opened:
+        table, matched = _matched(opened, model)
+        return table.predict_next(opened.layout, matched, int(top))
 
 
 def surprise(
@@ -114,25 +113,16 @@ def surprise(
 
     It is null for a row that is skipped. The arguments are those of `predict_next`.
     """
-    with events_table(events, state, by, order_by, session, gap, [THE_REST]) as (table, layout):
-        if taken := [name for name in table.schema if name.lower() == "bits"]:
+    with events_table(events, state, by, order_by, session, gap, [THE_REST]) as opened:
+        if taken := [name for name in opened.table.schema if name.lower() == "bits"]:
             raise OrderestError(f"The events have a column {taken[0]!r} already. Rename it or drop it.")
-        table, matched = _matched(table, model, layout, _lacks_types(events, state))
-        return table.surprise(layout, matched)
+        table, matched = _matched(opened, model)
+        return table.surprise(opened.layout, matched)
 
 
-def _lacks_types(events: Any, state: str | None) -> bool:
-    """Whether the events are in files such as CSV. Without a state, a list of text is a sequence."""
-    files = None if state is None and isinstance(events, list | tuple) else as_files(events)
-    return files is not None and any(FORMATS.get(extension_of(p)) not in TYPED_FORMATS for p in files.find())
-
-
-def _matched(events: Table, model: Any, layout: Layout, lacks_types: bool) -> tuple[Table, Model]:
-    with counts_table(model, ()) as table:
-        names = model_columns(list(table.schema))
-    with counts_table(model, names) as table:
-        rows = table.collect(names)
-    if lacks_types and (scan := events.scan()) is not None:
+def _matched(opened: Opened, model: Any) -> tuple[Table, Model]:
+    (events, layout, origin), rows = opened, model_rows(model)
+    if origin and origin.lacks_types and (scan := events.scan()) is not None:
         scan, rows = spelled_alike(scan, rows, layout)
         events = ScanTable(scan)
     return events, matched_model(rows, layout, events.schema)

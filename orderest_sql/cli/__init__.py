@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 
 from orderest_sql.cli.commands import app
-from orderest_sql.cli.options import StrictCommand
 from orderest_sql.cli.terminal import remark
 from orderest_sql.errors import OrderestError
 from orderest_sql.files.conditions import UnmatchedCondition
@@ -16,8 +15,6 @@ from orderest_sql.files.conditions import UnmatchedCondition
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
-    for command in app.registered_commands:
-        command.cls = StrictCommand
     with _unwinding_on_signals() as received, _open_streams():
         try:
             with _warnings_as_remarks():

@@ -1,27 +1,39 @@
 """The commands. Each calls one public function, and hands on its result."""
 
 import sys
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-import polars as pl
 from typer import Option, Typer
 
 import orderest_sql as oe
-from orderest_sql.cli import models, summaries
-from orderest_sql.cli.options import Estimators, Events, Output, with_groups
-from orderest_sql.cli.running import CLICKS, POOLED, example, hand_on, notes_on, reading, run
+from orderest_sql.cli import summaries
+from orderest_sql.cli.options import Estimators, Events, NewEvents, Output, StrictCommand, with_groups
+from orderest_sql.cli.running import hand_on, notes_on, reading, run
 from orderest_sql.cli.terminal import piped, progress_bar, remark
 from orderest_sql.core.estimators.model.recommend import Recommendation
 from orderest_sql.core.estimators.order_mix import OrderMix
 from orderest_sql.core.options import Options
 from orderest_sql.files.writing import WRITERS, check_output
+from orderest_sql.pipeline.model_table import TOP
 from orderest_sql.reporting.findings import find
 from orderest_sql.reporting.page import EXTENSIONS, render
 from orderest_sql.reporting.words import SHELL
 
+CLICKS = "clicks.csv --state page --by user_id --order-by ts"
+POOLED = "clicks.csv --state page --session user_id --order-by ts"
+
+ModelFile = Annotated[Path, Option(metavar="FILE", help="The Parquet file that fit wrote.")]
 Borrow = Annotated[bool, Option("--borrow", help="Let short groups learn from the others where to look.")]
+
+
+def example(*lines: str) -> str:
+    # "\b" keeps the lines as they are.
+    return "\b\nExample:\n" + "\n".join(f"  orderest {line}" for line in lines)
+
 
 app = Typer(
     help="How many past steps does the next one depend on? The Markov order of every group of events.",
@@ -34,8 +46,13 @@ app = Typer(
 )
 
 
-@app.command(epilog=example(f"estimate {CLICKS} --gap 30m"))
-@with_groups
+def command(line: str) -> Callable[[Callable[..., None]], object]:
+    """Adds the command that this line is an example of."""
+    add = app.command(line.split()[0], cls=StrictCommand, epilog=example(line))
+    return lambda function: add(with_groups(function))
+
+
+@command(f"estimate {CLICKS} --gap 30m")
 def estimate(
     events: Events,
     output: Output = None,
@@ -50,7 +67,9 @@ def estimate(
     """Estimate the order of each group, and say how much history to use."""
     options = vars(estimators) | ({"methods": method} if method else {})
     is_seen, summarise = sys.stdout.isatty(), None
-    with reading(events, output, keep=is_seen) as survey:
+    with reading(events, output) as survey:
+        if not (is_seen or borrow):
+            survey = replace(survey, cut=None)  # one pass is all it takes, so nothing need be kept
         result = survey.run(oe.estimate_order, max_order=events.max_order, borrow=borrow, **options)
         if is_seen:
             findings, _ = find(survey, events.max_order, result if "bayes" in (method or ["bayes"]) else None)
@@ -61,8 +80,7 @@ def estimate(
     hand_on(result, output, summarise, *notes)
 
 
-@app.command(epilog=example(f"recommend {POOLED}"))
-@with_groups
+@command(f"recommend {POOLED}")
 def recommend(
     events: Events,
     output: Output = None,
@@ -74,22 +92,19 @@ def recommend(
     run(oe.recommend_order, events, output, summaries.summarise_recommendations, tolerance=tolerance)
 
 
-@app.command("tests", epilog=example(f"tests {POOLED}"))
-@with_groups
+@command(f"tests {POOLED}")
 def lag_tests(events: Events, output: Output = None) -> None:
     """Test, for each lag, whether it matters within single visits."""
     run(oe.order_tests, events, output, summaries.summarise_tests)
 
 
-@app.command(epilog=example(f"scores {CLICKS} -o scores.csv"))
-@with_groups
+@command(f"scores {CLICKS} -o scores.csv")
 def scores(events: Events, output: Output = None, borrow: Borrow = False, *, estimators: Estimators) -> None:
     """List the evidence for each order."""
     run(oe.order_scores, events, output, summaries.summarise_scores, borrow=borrow, **vars(estimators))
 
 
-@app.command(epilog=example(f"counts {CLICKS} --max-order 2"))
-@with_groups
+@command(f"counts {CLICKS} --max-order 2")
 def counts(
     events: Events,
     output: Output = None,
@@ -102,13 +117,12 @@ def counts(
     if halves and frequencies:
         raise oe.OrderestError("--halves and --frequencies make different tables. Pass one of them.")
     if frequencies:
-        run(oe.conditional_frequencies, events, output, summaries.summarise_frequencies, keep=False)
+        run(oe.conditional_frequencies, events, output, summaries.summarise_frequencies)
     else:
-        run(oe.block_counts, events, output, summaries.summarise_rows, keep=False, halves=halves)
+        run(oe.block_counts, events, output, summaries.summarise_rows, halves=halves)
 
 
-@app.command(epilog=example(f"histories {CLICKS} --top 3"))
-@with_groups
+@command(f"histories {CLICKS} --top 3")
 def histories(
     events: Events,
     output: Output = None,
@@ -119,8 +133,7 @@ def histories(
     run(oe.key_histories, events, output, summaries.summarise_histories, top=top, min_order=min_order)
 
 
-@app.command(epilog=example(f"mix {CLICKS}"))
-@with_groups
+@command(f"mix {CLICKS}")
 def mix(
     events: Events,
     output: Output = None,
@@ -131,28 +144,17 @@ def mix(
     """Estimate the share of groups that has each order."""
     if not events.by:
         raise oe.OrderestError("A mix is of groups. Pass --by with your user column.")
-    run(
-        oe.order_mix,
-        events,
-        output,
-        partial(summaries.summarise_mix, min_events=min_events),
-        min_events=min_events,
-    )
+    summarise = partial(summaries.summarise_mix, min_events=min_events)
+    run(oe.order_mix, events, output, summarise, min_events=min_events)
 
 
-@app.command(epilog=example(f"prepare {CLICKS} --gap 30m --merge-repeats --end END -o tidy.parquet"))
-@with_groups
+@command(f"prepare {CLICKS} --gap 30m --merge-repeats --end END -o tidy.parquet")
 def prepare(events: Events, output: Output = None) -> None:
     """Write the events as a tidy long table of sessions, steps and states."""
-    run(_prepared, events, output, summaries.summarise_rows, keep=False)
+    run(oe.prepare, events, output, summaries.summarise_rows)
 
 
-def _prepared(events: Any, max_order: int) -> pl.DataFrame:
-    return oe.prepare(events)  # type: ignore[no-any-return]
-
-
-@app.command(epilog=example(f"report {CLICKS} -o clicks.html"))
-@with_groups
+@command(f"report {CLICKS} -o clicks.html")
 def report(
     events: Events,
     output: Annotated[
@@ -178,10 +180,35 @@ def report(
         remark(text)
 
 
-models.add_commands(app)
+@command(f"fit {POOLED} -o model.parquet")
+def fit(events: Events, output: Output = None) -> None:
+    """Fit a model of the next state."""
+    run(oe.fit, events, output, summaries.summarise_model)
+    if output and output.suffix.lower() != ".parquet":
+        remark("This copy is for reading. For predict and surprise, write the model to a .parquet file.")
 
 
-@app.command(epilog=example("simulate --order 1 --order 2 --output clicks.csv"))
+@command(f"predict {POOLED} --model model.parquet")
+def predict(
+    events: NewEvents,
+    model: ModelFile,
+    output: Output = None,
+    top: Annotated[int, Option(metavar="N", help="How many states to list for each session.")] = TOP,
+) -> None:
+    """List the likeliest states to follow each session's last event."""
+    events = replace(events, end=None, weight=None)  # as predict_next would, but before they are read
+    run(
+        oe.predict_next, events, output, lambda rows, events: summaries.first_rows(rows), model=model, top=top
+    )
+
+
+@command(f"surprise {POOLED} --model model.parquet")
+def surprise(events: NewEvents, model: ModelFile, output: Output = None) -> None:
+    """Give each event the bits that the model needs for it."""
+    run(oe.surprise, events, output, summaries.summarise_surprise, model=model)
+
+
+@command("simulate --order 1 --order 2 --output clicks.csv")
 def simulate(
     order: Annotated[
         list[int] | None,
@@ -201,7 +228,7 @@ def simulate(
     hand_on(clicks, output, None if output else summaries.first_rows)
 
 
-@app.command(epilog=example("sql | duckdb warehouse.duckdb"))
+@command("sql | duckdb warehouse.duckdb")
 def sql() -> None:
     """Print the macros that count and predict, which run in any DuckDB client."""
     from orderest_sql.engines.duckdb.counts import macro_script

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,7 +14,6 @@ from typer.core import TyperCommand, TyperOption
 from orderest_sql import ROW_ORDER, Files, OrderestError
 from orderest_sql.core.options import Options
 from orderest_sql.files.source import LINE
-from orderest_sql.layout import Layout
 from orderest_sql.pipeline.preparing import OTHER
 
 Output = Annotated[
@@ -120,21 +119,8 @@ class Events:
 
     @property
     def files(self) -> Files:
-        return Files(
-            self.paths,
-            table=self.table,
-            encoding=self.encoding,
-            time_format=self.time_format,
-            where=self.where or (),
-            drop_duplicates=self.drop_duplicates,
-            null=self.null or (),
-            quotes=self.quotes,
-            split=self.split,
-            merge_repeats=self.merge_repeats,
-            top_states=self.top_states,
-            end=self.end,
-            weight=self.weight,
-        )
+        given = {option.name: getattr(self, option.name) for option in fields(Files)}
+        return Files(**{name: value for name, value in given.items() if value is not None})
 
     @property
     def description(self) -> dict[str, Any]:
@@ -145,8 +131,16 @@ class Events:
         return {"state": state, "by": self.by, "order_by": order_by, "session": self.session, "gap": gap}
 
     @property
-    def layout(self) -> Layout:
-        return Layout.parse(**self.description)
+    def n_keys(self) -> int:
+        """How many columns of a result name its group."""
+        return len(set(self.by or ()))
+
+
+@dataclass(frozen=True)
+class NewEvents(Events):
+    """Events to use a model on, which has its own order."""
+
+    max_order: int = field(default=Options.max_order, init=False)
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ def first_rows(table: pl.DataFrame, n_keys: int = 0, n_rows: int = _FIRST_ROWS) 
 
 
 def summarise_rows(table: pl.DataFrame, events: Events, n_rows: int = _FIRST_ROWS) -> None:
-    first_rows(table, len(events.layout.by), n_rows)
+    first_rows(table, events.n_keys, n_rows)
 
 
 def _lead(headline: str, support: Sequence[str] = ()) -> None:
@@ -55,7 +55,7 @@ def _lead(headline: str, support: Sequence[str] = ()) -> None:
 
 def summarise_estimates(estimates: pl.DataFrame, events: Events, findings: Findings, borrow: bool) -> None:
     _lead(*verdict(findings, SHELL))
-    own = estimates[:, len(events.layout.by) :]
+    own = estimates[:, events.n_keys :]
     if estimates.height > _FIRST_ROWS:
         _spread(own, [name for name in _ORDER_COLUMNS if name in own.columns], events.max_order)
         summarise_rows(estimates, events, _FIRST_ROWS // 2)
@@ -146,7 +146,7 @@ def summarise_scores(scores: pl.DataFrame, events: Events) -> None:
 
 def summarise_frequencies(table: pl.DataFrame, events: Events) -> None:
     """A context occurs as often as the block that it is, which tells how often nothing followed it."""
-    n_keys, shown = len(events.layout.by), table.head(_FIRST_ROWS)
+    n_keys, shown = events.n_keys, table.head(_FIRST_ROWS)
     keys = pl.struct(pl.nth(range(n_keys))) if n_keys else pl.lit(0)
     blocks = table.filter(pl.col("k") < _FIRST_ROWS).select(
         "count", key=keys, block=pl.concat_list("context", "state")
@@ -168,11 +168,10 @@ def summarise_histories(histories: pl.DataFrame, events: Events) -> None:
         "After each context, oldest step first, this share of the times went on to the state, and end_share "
         "ended the visit. Without the oldest step, one would expect the shorter_share."
     )
-    n_keys = len(events.layout.by)
-    shown = with_endings(histories[:, n_keys:]).select(
+    shown = with_endings(histories[:, events.n_keys :]).select(
         "context", "state", "times", "share", "shorter_share", "end_share"
     )
-    keys = [column.alias(free_name(column.name, shown.columns)) for column in histories[:, :n_keys]]
+    keys = [column.alias(free_name(column.name, shown.columns)) for column in histories[:, : events.n_keys]]
     summarise_rows(pl.DataFrame([*keys, *shown]), events)
     if events.max_order > 1 and (histories["k"].head(_FIRST_ROWS) == 1).all():
         say("These are all single steps. For longer histories, pass --min-order 2.")
@@ -199,3 +198,24 @@ def summarise_mix(mix: pl.DataFrame, events: Events, min_events: int) -> None:
         f"of the {counted(n_groups, 'group')} with {counted(min_events, 'event')} or more:"
     )
     show_table(pl.DataFrame(rows))
+
+
+def summarise_model(model: pl.DataFrame, events: Events) -> None:
+    pooled = model.filter("pooled")
+    if pooled.is_empty():
+        return
+    _lead(
+        f"The pooled model has {counted(pooled.n_unique(['at_start', 'context']), 'context')}, "
+        f"of up to {counted(int(pooled['k'].to_numpy().max()), 'step')}. Its commonest transitions:"
+    )
+    transitions = pooled.filter(pl.col("k") > 0) if pooled["k"].sum() else pooled
+    commonest = transitions.sort("count", descending=True, maintain_order=True)
+    first_rows(commonest.select("at_start", "context", "state", "count", "probability"))
+
+
+def summarise_surprise(rows: pl.DataFrame, events: Events) -> None:
+    scored = rows.drop_nulls("bits")
+    if scored.is_empty():
+        return
+    _lead(f"The model needs {scored['bits'].to_numpy().mean():.3f} bits an event. The most surprising:")
+    first_rows(scored.sort("bits", descending=True, maintain_order=True))

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Final
+from typing import Final, NamedTuple
 
 import polars as pl
 
@@ -13,7 +12,7 @@ from orderest_sql.errors import OrderestError
 from orderest_sql.files.columns import THE_REST, FileFrames, with_folder_keys
 from orderest_sql.files.conditions import keep_matching, parse_conditions
 from orderest_sql.files.finding import is_stream
-from orderest_sql.files.formats import format_of
+from orderest_sql.files.formats import TYPED_FORMATS, format_of
 from orderest_sql.files.nulls import with_nulls
 from orderest_sql.files.paths import split_paths, with_range_joined, without_padding
 from orderest_sql.files.read_errors import naming_damaged_file, naming_file
@@ -49,30 +48,28 @@ _READERS: Final = {
 }
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Parsed(Files):
-    found: list[Path]
-    scratch: Scratch
-    events: dict[tuple[str, frozenset[str], tuple[str, ...]], pl.LazyFrame] = field(default_factory=dict)
-    """By the state, the columns read, and the order keys among them."""
-    prepared: dict[tuple[Layout, frozenset[str]], tuple[pl.LazyFrame, Layout]] = field(default_factory=dict)
+class Origin(NamedTuple):
+    """The files that a table of events was read from."""
 
-    def find(self) -> list[Path]:
-        return self.found
+    files: Files
+    paths: list[Path]
+    unprepared: tuple[pl.LazyFrame, Layout] | None  # the rows as the user has them, if `files` tidied them
+
+    @property
+    def lacks_types(self) -> bool:
+        return any(format_of(path) not in TYPED_FORMATS for path in self.paths)
 
 
 @contextmanager
-def parsed_once(files: Files) -> Iterator[_Parsed]:
-    """`files`, for several calls that should not each parse the same columns."""
-    if isinstance(files, _Parsed):
-        yield files
-        return
+def _found(files: Files) -> Iterator[tuple[list[Path], Scratch]]:
+    """The paths, with a copy in place of each stream. Errors inside the block name the user's file."""
     with Scratch() as scratch:
-        found = [scratch.keep_stream(path) if is_stream(path) else path for path in files.find()]
+        paths = [scratch.keep_stream(path) if is_stream(path) else path for path in files.find()]
         try:
-            yield _Parsed(**vars(files), found=found, scratch=scratch)
+            with naming_damaged_file(paths):
+                yield paths, scratch
         except OrderestError as error:
-            for copy in (path for path in found if path.stem == PIPED_STEM):
+            for copy in (path for path in paths if path.stem == PIPED_STEM):
                 error.args = (str(error).replace(str(copy), PIPED_STEM),)
             raise
 
@@ -80,27 +77,23 @@ def parsed_once(files: Files) -> Iterator[_Parsed]:
 @contextmanager
 def open_events(
     files: Files, layout: Layout, extra: Sequence[str] = ()
-) -> Iterator[tuple[pl.LazyFrame, Layout]]:
+) -> Iterator[tuple[pl.LazyFrame, Layout, Origin]]:
     """The layout's and any `extra` columns as a long table, with order keys parsed, and its layout."""
     preparation = Preparation(files.merge_repeats, files.top_states, files.end, files.weight)
     columns = list(dict.fromkeys([*layout.columns, *extra, *preparation.columns]))
-    with parsed_once(files) as parsed, naming_damaged_file(paths := parsed.find()):
-        key = layout.state, frozenset(columns), layout.order_by
-        if key not in parsed.events:
-            parsed.events[key] = _parse(paths, layout, columns, files, parsed.scratch)
-        events = parsed.events[key]
+    with _found(files) as (paths, scratch):
+        events = _parse(paths, layout, columns, files, scratch)
         if layout.has_lists(schema := events.collect_schema()):
             layout = layout.of_lists(schema)
             events = unlisted(events, layout)
         _refuse_unordered(events, layout)
         layout = fit_gap(events, layout, files.time_format, describe(paths))
         layout.check(events.collect_schema())
-        if preparation != Preparation():
-            if (call := (layout, key[1])) not in parsed.prepared:
-                rows, fitted = prepared_events(events, layout, preparation)
-                parsed.prepared[call] = parsed.scratch.keep(rows), fitted
-            events, layout = parsed.prepared[call]
-        yield events, layout
+        if preparation == Preparation():
+            yield events, layout, Origin(files, paths, None)
+        else:
+            prepared, fitted = prepared_events(events, layout, preparation)
+            yield scratch.keep(prepared), fitted, Origin(files, paths, (events, layout))
 
 
 def _refuse_unordered(events: pl.LazyFrame, layout: Layout) -> None:
@@ -150,7 +143,7 @@ def _parse(
 @contextmanager
 def open_table(files: Files) -> Iterator[pl.LazyFrame]:
     """A stored table, such as block counts or a model, with all its columns."""
-    with parsed_once(files) as parsed, naming_damaged_file(paths := parsed.find()):
+    with _found(files) as (paths, scratch):
         parts = {}
         for path in paths:
             reader = _TYPED_READERS.get(format_of(path))
@@ -159,7 +152,7 @@ def open_table(files: Files) -> Iterator[pl.LazyFrame]:
                     f"{path} does not keep the types of counts or of a model. Use Parquet or DuckDB."
                 )
             with naming_file(path):
-                parts[path] = reader(path, None, files, parsed.scratch)
+                parts[path] = reader(path, None, files, scratch)
         yield stack(parts)
 
 

@@ -23,7 +23,7 @@ _NUMBER: Final = r"^[+\-][0-9]+(\.[0-9]+)?$"
 
 def check_output(path: Path, extensions: Collection[str], inputs: Sequence[Path] = ()) -> None:
     """Refuse, before any work, an output that could not or must not be written."""
-    if path.exists() and any(path.samefile(source) for source in inputs):
+    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
         raise OrderestError(f"The output {path} is also an input. Pick another name.")
     if path.suffix.lower() not in extensions:
         raise OrderestError(f"Cannot tell what to write to {path}. End it in {', '.join(extensions)}.")

@@ -41,17 +41,17 @@ class Preparation:
         return [] if self.weight is None else [self.weight]
 
 
-def prepared_table(events: pl.LazyFrame, layout: Layout, preparation: Preparation) -> pl.LazyFrame:
-    """What `prepare` returns."""
+def prepared_table(prepared: pl.LazyFrame, layout: Layout) -> pl.LazyFrame:
+    """What `prepare` returns, from what `prepared_events` does."""
     own = ["session", "step", "state"]
-    by = zip(_named("by", layout.by), key_names(layout.by, own), strict=True)
-    return _prepare(events, layout, preparation).select(*(pl.col(old).alias(new) for old, new in by), *own)
+    names = zip([*layout.by, *layout.order_by, layout.state], [*key_names(layout.by, own), *own], strict=True)
+    return prepared.select(column_named(old).alias(new) for old, new in names)
 
 
 def prepared_events(
     events: pl.LazyFrame, layout: Layout, preparation: Preparation
 ) -> tuple[pl.LazyFrame, Layout]:
-    """The same rows and their layout, with the caller's own names and sessions."""
+    """The tidied rows and their layout, with the caller's own names and sessions."""
     ids = {name: own for own, name in (_named("session", layout.session) | _named("by", layout.by)).items()}
     state = free_name(layout.state, ids)
     session, step = (free_name(name, [*ids, state]) for name in ("session", "step"))

@@ -87,7 +87,7 @@ def render(
         thousands="{:,}".format,
         length_of=lambda share: f"{min(max(share, 0), 1):.1%}",
     )
-    files = survey.files
+    files, paths, _ = survey.origin or (None, [], None)
     where = files.where if files else ()
     page = environment.get_template("page.html").render(
         **vars(findings),
@@ -96,7 +96,7 @@ def render(
         headline=headline,
         support=support,
         remarks=remarks,
-        title=title or (describe([Path(path.name) for path in files.find()]) if files else None),
+        title=title or (describe([Path(path.name) for path in paths]) if paths else None),
         files=files,
         gap=gap,
         where=[where] if isinstance(where, str) else where,

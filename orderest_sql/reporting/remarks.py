@@ -5,7 +5,6 @@ from typing import Final
 
 import polars as pl
 
-from orderest_sql.files.formats import TYPED_FORMATS, format_of
 from orderest_sql.layout import Layout, column_named
 from orderest_sql.pipeline.advice import on_states
 from orderest_sql.reporting.survey import Survey
@@ -19,16 +18,16 @@ _ROWS_TO_DIAGNOSE: Final = 2_000_000
 def remarks_on_rows(survey: Survey, sizes: pl.DataFrame, terms: Terms) -> list[str]:
     """`sizes` starts as a result of `estimate_order` does."""
     n_events, n_tied, n_skipped = sizes.select("n_events", "n_tied", "n_skipped").sum().row(0)
-    rows, files = survey.table.scan(), survey.files
-    remarks = [] if rows is None else on_states(rows, survey.layout.state, terms is SHELL)
-    with survey.unprepared() as (table, layout):
-        rows = table.scan()
-        if n_skipped:
-            remarks.append(_on_skipped(n_skipped, n_events + n_skipped, rows, layout, terms))
-        if n_tied > _MANY_TIED * n_events:
-            remarks.append(_on_ties(n_tied, n_events, rows, layout, terms))
-        if files and rows is not None and any(format_of(path) not in TYPED_FORMATS for path in files.find()):
-            remarks += _on_look_alikes(rows, layout)
+    rows, layout, origin = survey.table.scan(), survey.layout, survey.origin
+    remarks = [] if rows is None else on_states(rows, layout.state, terms is SHELL)
+    if origin and origin.unprepared:  # a fault is named as the user's own rows have it
+        rows, layout = origin.unprepared
+    if n_skipped:
+        remarks.append(_on_skipped(n_skipped, n_events + n_skipped, rows, layout, terms))
+    if n_tied > _MANY_TIED * n_events:
+        remarks.append(_on_ties(n_tied, n_events, rows, layout, terms))
+    if origin and origin.lacks_types and rows is not None:
+        remarks += _on_look_alikes(rows, layout)
     if layout.by and sizes.height > 1:
         remarks += _on_missing_ids(sizes, layout, terms)
     return remarks

@@ -1,8 +1,8 @@
 """Events that are read, encoded and cut into runs once, for all that a page or a command says about them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from dataclasses import asdict, dataclass, replace
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Final
 
@@ -14,13 +14,12 @@ from orderest_sql.core.arrays.jit import Integers
 from orderest_sql.core.arrays.memory import offsets_of
 from orderest_sql.core.estimators.methods import Estimate
 from orderest_sql.core.options import Options
-from orderest_sql.engines.polars.tables import CutTable
+from orderest_sql.engines.polars.tables import CutTable, FrameTable
 from orderest_sql.engines.table import Table
-from orderest_sql.files import Files, parsed_once
-from orderest_sql.inputs import Opened, as_files, collected, events_table, open_layout
+from orderest_sql.files import Origin
+from orderest_sql.inputs import Opened, collected, events_table
 from orderest_sql.layout import Layout
 from orderest_sql.pipeline import encoding
-from orderest_sql.pipeline.preparing import Preparation
 from orderest_sql.pipeline.sessions import Cut, Joined
 
 _FEWEST_SAMPLED: Final = 100
@@ -34,33 +33,29 @@ class Survey:
 
     table: Table
     layout: Layout
-    cut: Cut | None
-    files: Files | None  # if the events are in files
+    origin: Origin | None
+    cut: Cut | None  # four bytes an event, on disk, and a row a session
     named: Layout  # with the user's own columns alone, which lists and prepared files add to
 
     @property
-    def _opened(self) -> Opened:
-        return Opened(CutTable(self.cut, self.table.schema) if self.cut else self.table, self.layout)
+    def _asked(self) -> Table:
+        return CutTable(self.cut, self.table.schema) if self.cut else self.table
 
     def run(self, function: Callable[..., Any], **options: Any) -> pl.DataFrame:
         """What a public function gives for these events."""
-        return collected(function(self._opened, **options))
+        return collected(function(Opened(self._asked, self.layout, self.origin), **options))
 
     def analyse(self, analysis: Analysis) -> pl.DataFrame:
-        return collected(self._opened.table.analyse(self.layout, analysis))
+        return collected(self._asked.analyse(self.layout, analysis))
+
+    def as_rows(self) -> "Survey":
+        """For the functions that need rows in place of runs. They sort them in memory anyway."""
+        return replace(self, table=FrameTable(self.table.collect(list(self.table.schema))), cut=None)
 
     @cached_property
     def sizes(self) -> pl.DataFrame:
         """The columns of `estimate_order` that come before any method's."""
         return self.analyse(Estimate(Options(), methods=()))
-
-    @contextmanager
-    def unprepared(self) -> Iterator[tuple[Table, Layout]]:
-        """The rows as the user has them, whose faults a remark should name."""
-        plain = self.files and replace(self.files, **asdict(Preparation()))
-        is_plain = plain == self.files
-        with nullcontext((self.table, self.layout)) if is_plain else open_layout(plain, self.named) as opened:
-            yield opened
 
     @cached_property
     def pooled(self) -> "Survey":
@@ -128,14 +123,8 @@ def _lengths(joined: Joined) -> Integers:
 
 @contextmanager
 def surveyed(
-    events: Any, state: str | None, keep: bool = True, extra: Sequence[str] = (), **description: Any
+    events: Any, state: str | None, extra: Sequence[str] = (), **description: Any
 ) -> Iterator[Survey]:
-    """`keep` them for several questions. That holds four bytes an event, on disk, and a row a session."""
-    # Without a state, a list of text is a sequence.
-    found = None if state is None and isinstance(events, list | tuple) else as_files(events)
-    with (
-        parsed_once(found) if found else nullcontext() as files,
-        events_table(files or events, state, **description, extra=extra) as (table, layout),
-    ):
+    with events_table(events, state, **description, extra=extra) as (table, layout, origin):
         named = Layout.parse(layout.state if state is None else state, **description)
-        yield Survey(table, layout, table.cut(layout) if keep else None, files, named)
+        yield Survey(table, layout, origin, table.cut(layout), named)

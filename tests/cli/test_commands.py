@@ -7,6 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import orderest_sql as oe
+from orderest_sql.files import reading
 
 CLICKS = "clicks.csv --state page --by user_id --order-by ts"
 COMMANDS = [
@@ -52,6 +53,40 @@ def test_each_command_gives_its_functions_result(orderest, clicks, line, functio
     assert_frame_equal(pl.read_parquet("out.parquet"), expected)
     shown = orderest(f"{line} {CLICKS}", terminal=True)
     assert shown.words.startswith("Read 12,000 events from clicks.csv, in 20 groups.")
+
+
+@pytest.fixture
+def readings(monkeypatch):
+    """For each time that files are parsed, the sizes of the batches that are then taken from them."""
+    found, parse = [], reading._parse
+
+    def watched(*arguments):
+        found.append(sizes := [])
+        return parse(*arguments).map_batches(lambda batch: sizes.append(batch.height) or batch)
+
+    monkeypatch.setattr(reading, "_parse", watched)
+    return found
+
+
+@pytest.mark.parametrize(
+    "line", ["counts", "counts --frequencies", "prepare", "predict --model m.pq", "surprise --model m.pq"]
+)
+def test_one_pass_over_the_rows_serves_the_result_and_the_remarks(orderest, clicks, readings, line):
+    oe.fit(clicks, "page", session="user_id", order_by="ts").write_parquet("m.pq")
+    clicks[0, "page"], clicks[1, "user_id"], clicks[2, "page"] = None, None, "Page_1"
+    pl.concat([clicks, clicks.tail(600)]).write_csv("clicks.csv")
+    shown = orderest(f"{line} {CLICKS}", terminal=True).words
+    assert readings == [[12_600]]
+    assert shown.startswith("Read 12,599 events from clicks.csv, in 21 groups.")
+    for remark in ("Skipped 1 row", "1,200 events (10%) are tied", "no 'user_id' form 1 group", "'Page_1'"):
+        assert remark in shown
+
+
+@pytest.mark.parametrize("line", ["estimate", "estimate --borrow", "counts", "prepare", "mix", "report"])
+def test_files_are_parsed_once_however_they_are_tidied(orderest, clicks, readings, line):
+    clicks.filter(pl.col("user_id") < 3).with_columns(n=2).write_csv("clicks.csv")
+    assert orderest(f"{line} {CLICKS} --weight n --merge-repeats").status == 0
+    assert len(readings) == 1
 
 
 def test_a_pipe_gets_csv_and_nothing_else(orderest):

@@ -28,6 +28,7 @@ def test_standard_input(orderest, clicks, monkeypatch, writer):
         return orderest(line)
 
     assert piped(f"estimate - {CLICKS}") == orderest(f"estimate clicks.csv {CLICKS}")
+    assert [piped(f"estimate - {CLICKS} -o a.csv").status for _ in ("new", "replaced")] == [0, 0]
     assert piped(f"estimate - {CLICKS} --session visit").err.startswith("Error: standard input")
 
 

@@ -16,7 +16,7 @@ def paths(tmp_path):
 
 
 def test_every_command_over_events_prepares_them(orderest):
-    helps = [orderest(f"{command.callback.__name__} --help").out for command in app.registered_commands]
+    helps = [orderest(f"{command.name} --help").out for command in app.registered_commands]
     over_events = [text for text in helps if "--order-by COLUMN" in text]
     assert len(over_events) > 6
     for option in ("--split", "--merge-repeats", "--top-states", "--end", "--weight"):
@@ -30,6 +30,16 @@ def test_weighted_paths(orderest, paths):
     assert "Read 1,400 events from paths.csv, pooled" in orderest(f"estimate {line}", terminal=True).words
     page = orderest(f"report {line}").out
     assert all(text in page for text in ("1,400", "closed with END", "counts as often as"))
+
+
+def test_events_are_prepared_once(orderest):
+    events = pl.DataFrame({"user_id": [1, 2, 2, 2], "ts": [1, 1, 2, 3], "page": [None, None, "a", "a"]})
+    events.write_csv("clicks.csv")
+    expected = [(0, None, None), (0, 0, "a"), (1, None, None)]
+    described = {"session": "user_id", "order_by": "ts"}
+    assert oe.prepare(events, "page", **described, merge_repeats=True).rows() == expected
+    assert oe.prepare(oe.Files("clicks.csv", merge_repeats=True), "page", **described).rows() == expected
+    assert orderest(f"prepare {CLICKS} --merge-repeats").table.rows() == expected
 
 
 @pytest.mark.parametrize("order", ["", "--row-order"])

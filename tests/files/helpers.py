@@ -23,5 +23,5 @@ def save(path, text, encoding="utf-8"):
 def read(paths, state="page", by="user_id", order_by="ts", session=None, **options):
     """The table that the estimators are given."""
     layout = Layout.parse(state, by, order_by, session, None)
-    with open_events(Files(paths, **options), layout) as (events, _):
+    with open_events(Files(paths, **options), layout) as (events, *_):
         return events.collect()

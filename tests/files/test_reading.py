@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import orderest_sql as oe
-from orderest_sql.files import open_events, parsed_once
+from orderest_sql.files import open_events
 from orderest_sql.layout import Layout
 from tests.files.helpers import CLEAN, HEADER, LINES, ROWS, read, save
 
@@ -99,17 +99,8 @@ def test_parquet_is_scanned_in_place(tmp_path, n_files):
     paths = [tmp_path / f"{number}.parquet" for number in range(n_files)]
     for path in paths:
         FRAME.write_parquet(path)
-    with open_events(oe.Files(tmp_path), LAYOUT) as (events, _):
+    with open_events(oe.Files(tmp_path), LAYOUT) as (events, *_):
         assert events.explain() == pl.scan_parquet(paths).select(LAYOUT.columns).explain()
-
-
-def test_parsed_once(tmp_path):
-    path = save(tmp_path / "a.csv", CLEAN)
-    with parsed_once(oe.Files(path)) as files:
-        for _ in range(2):
-            with open_events(files, LAYOUT) as (events, _):
-                assert events.collect().rows() == ROWS
-            path.write_text("not parsed again")
 
 
 def stacked_ids(tmp_path, *columns):

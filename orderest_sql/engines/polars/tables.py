@@ -14,7 +14,7 @@ from orderest_sql.pipeline import counts, lists, scoring
 from orderest_sql.pipeline.borrowing import informed
 from orderest_sql.pipeline.frames import analyse_frame
 from orderest_sql.pipeline.model_table import Model, prediction_keys
-from orderest_sql.pipeline.preparing import Preparation, prepared_table
+from orderest_sql.pipeline.preparing import Preparation, prepared_events, prepared_table
 from orderest_sql.pipeline.results import mix_frame, result_schema, value_schema
 from orderest_sql.pipeline.sessions import Cut
 from orderest_sql.pipeline.stored import analyse_counts, counts_columns
@@ -34,8 +34,10 @@ class LazyTable:
         long.schema = {**self.schema, **long.frame.collect_schema()}
         return long
 
-    def prepare(self, layout: Layout, preparation: Preparation) -> Any:
-        return self._planned(prepared_table(self.frame, layout, preparation), layout.by)
+    def prepare(self, layout: Layout, preparation: Preparation | None) -> Any:
+        """None says that the rows are `prepared_events` already."""
+        prepared = prepared_events(self.frame, layout, preparation) if preparation else (self.frame, layout)
+        return self._planned(prepared_table(*prepared), layout.by)
 
     def analyse(self, layout: Layout, analysis: Analysis) -> Any:
         schema = result_schema(analysis, self._types(layout.by), self.schema[layout.state])
