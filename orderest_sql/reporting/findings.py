@@ -1,7 +1,7 @@
 """Running the analyses behind the decision and the page, and keeping only what they show."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Final, NamedTuple
 
 import numpy as np
@@ -78,7 +78,7 @@ class Findings:
 
 
 def find(survey: Survey, max_order: int, estimates: pl.DataFrame | None = None) -> tuple[Findings, Survey]:
-    """The findings and the pooled events behind them. `estimates` are of all groups, or of a sample."""
+    """The findings and the pooled events behind them. `estimates` are of all groups."""
     sizes = survey.sizes
     whole = survey.pooled if sizes.height > 1 else survey
     pooled, answers = whole, estimates
@@ -88,9 +88,10 @@ def find(survey: Survey, max_order: int, estimates: pl.DataFrame | None = None) 
         answers = pooled.run(api.estimate_order, methods="bayes", max_order=max_order)
     forecast, groups = next(iter(_forecasts(pooled, max_order)), None), None
     if sizes.height > 1:
-        groups = _groups(sizes, estimates, max_order)._replace(
-            own_gain=_own_gain(survey, forecast, max_order)
-        )
+        median = int(sizes.select(pl.col("n_events").median()).item())
+        groups = Groups(sizes.height, median, {}, [], _own_gain(survey, forecast, max_order))
+        if estimates is not None:
+            groups = _with_estimates(groups, estimates, max_order)
     findings = Findings(
         survey.layout,
         max_order,
@@ -106,23 +107,39 @@ def find(survey: Survey, max_order: int, estimates: pl.DataFrame | None = None) 
 def find_for_page(survey: Survey, max_order: int) -> tuple[Findings, dict[str, Any]]:
     """The findings, and the lists that only the page has room for."""
     by, n_groups = survey.layout.by, survey.sizes.height
-    some, estimates, lists = survey, None, dict[str, Any](mix=[], listed=[], own_histories=[])
-    if n_groups > 1:
-        some = survey.sample(_GROUPED_EVENTS)
-        estimates = some.run(api.estimate_order, methods="bayes", max_order=max_order, borrow=True)
-    findings, pooled = find(survey, max_order, estimates)
-    lists["n_grouped"] = None if some is survey else some.sizes["n_events"].sum()
-    if estimates is not None and n_groups <= _GROUPS_TO_LIST:
+    if n_groups <= 1:
+        return _all_together(survey, max_order)
+    some = survey.sample(_GROUPED_EVENTS)
+    with some.meanwhile(lambda: _one_by_one(survey, some, max_order)) as result:
+        findings, lists = _all_together(survey, max_order)
+        estimates, group_lists = result()
+    assert findings.groups
+    if findings.groups.own_gain:
+        own = some.run(api.key_histories, max_order=max_order, top=max(1, HISTORIES_TO_LIST // n_groups))
+        lists["own_histories"] = best_histories(_sorted(own, by), by)
+    groups = _with_estimates(findings.groups, estimates, max_order)
+    return replace(findings, groups=groups), lists | group_lists
+
+
+def _one_by_one(survey: Survey, some: Survey, max_order: int) -> tuple[pl.DataFrame, dict[str, Any]]:
+    """The estimates of `some` of the groups, and a list of few groups or the mix of many."""
+    by = survey.layout.by
+    estimates = some.run(api.estimate_order, methods="bayes", max_order=max_order, borrow=True)
+    lists: dict[str, Any] = {"n_grouped": None if some is survey else estimates["n_events"].sum()}
+    if survey.sizes.height <= _GROUPS_TO_LIST:
         sizes = _sorted(survey.sizes, by)
         names = [", ".join(map(label, row[: len(by)])) for row in sizes.rows()]
         each = names, sizes["n_events"], _answers(_sorted(estimates, by)), _forecasts(some, max_order)
         lists["listed"] = list(zip(*each, strict=True))
-    elif estimates is not None:
-        lists["mix"] = some.run(api.order_mix, max_order=max_order).sort("k").rows(named=True)
-    if findings.groups and findings.groups.own_gain:
-        own = some.run(api.key_histories, max_order=max_order, top=max(1, HISTORIES_TO_LIST // n_groups))
-        lists["own_histories"] = best_histories(_sorted(own, by), by)
+    else:
+        long = some.only(estimates["n_events"] >= LONG)  # the mix would score the others, then drop them
+        lists["mix"] = long.run(api.order_mix, max_order=max_order).sort("k").rows(named=True)
+    return estimates, lists
 
+
+def _all_together(survey: Survey, max_order: int) -> tuple[Findings, dict[str, Any]]:
+    findings, pooled = find(survey, max_order)
+    lists = dict[str, Any](n_grouped=None, mix=[], listed=[], own_histories=[])
     deepest = min(max_order, max(2, findings.forecast.order if findings.forecast else 0))
     histories = pooled.run(api.key_histories, max_order=deepest, top=_HISTORIES_TO_SEARCH)
     # Single steps save the most bits, and would crowd out the histories that show memory.
@@ -140,15 +157,12 @@ def _forecasts(survey: Survey, max_order: int) -> list[Forecast | None]:
     ]
 
 
-def _groups(sizes: pl.DataFrame, estimates: pl.DataFrame | None, max_order: int) -> Groups:
-    median = int(sizes.select(pl.col("n_events").median()).item())
-    if estimates is None:
-        return Groups(sizes.height, median, {}, [])
+def _with_estimates(groups: Groups, estimates: pl.DataFrame, max_order: int) -> Groups:
     statuses = estimates.group_by("status").len().sort("len", "status", descending=[True, False])
     is_long = pl.col("n_events") >= LONG
     shown = estimates.filter(is_long | ~is_long.any())["at_least"].fill_null(0)
     at_least = [int((shown >= k).sum()) for k in range(max_order + 1)]
-    return Groups(sizes.height, median, dict(statuses.rows()), at_least)
+    return groups._replace(statuses=dict(statuses.rows()), at_least=at_least)
 
 
 def _own_gain(survey: Survey, pooled: Forecast | None, max_order: int) -> float | None:

@@ -1,16 +1,17 @@
 """Events that are read, encoded and cut into runs once, for all that a page or a command says about them."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Final
+from typing import Any, Final, TypeVar
 
 import numpy as np
 import polars as pl
 
 from orderest_sql.core.analysis import Analysis
-from orderest_sql.core.arrays.jit import Integers
+from orderest_sql.core.arrays.jit import Array, Integers
 from orderest_sql.core.arrays.memory import offsets_of
 from orderest_sql.core.estimators.methods import Estimate
 from orderest_sql.core.options import Options
@@ -22,7 +23,10 @@ from orderest_sql.layout import Layout
 from orderest_sql.pipeline import encoding
 from orderest_sql.pipeline.sessions import Cut, Joined
 
+Result = TypeVar("Result")
+
 _FEWEST_SAMPLED: Final = 100
+_MOST_MEANWHILE: Final = 2_000_000  # events. More would add to the peak of memory, and keep Ctrl-C waiting.
 # Multiples of the golden ratio spread evenly, and keep step with no cycle in the ids.
 _GOLDEN: Final = (5**0.5 - 1) / 2
 
@@ -51,6 +55,15 @@ class Survey:
     def as_rows(self) -> "Survey":
         """For the functions that need rows in place of runs. They sort them in memory anyway."""
         return replace(self, table=FrameTable(self.table.collect(list(self.table.schema))), cut=None)
+
+    @contextmanager
+    def meanwhile(self, work: Callable[[], Result]) -> Iterator[Callable[[], Result]]:
+        """Start `work` on these events, for the cores that a pooled group leaves idle. Gives its result."""
+        if self.cut and self.cut.threads > 1 and _lengths(self.cut.joined).sum() <= _MOST_MEANWHILE:
+            with ThreadPoolExecutor(1, thread_name_prefix="orderest") as pool:
+                yield pool.submit(work).result
+        else:
+            yield work
 
     @cached_property
     def sizes(self) -> pl.DataFrame:
@@ -86,9 +99,19 @@ class Survey:
                 n_events / len(lengths) / np.maximum(1, lengths), _FEWEST_SAMPLED / n_sessions
             )
             share = np.repeat(shares, n_sessions)
-        if (kept := units * _GOLDEN % 1 < share).all():
+        return self._of_sessions(units * _GOLDEN % 1 < share)
+
+    def only(self, is_kept: pl.Series) -> "Survey":
+        """These groups, in the order of a result's rows. Without a `cut`, all of them."""
+        if not self.cut:
             return self
-        chosen = joined.only(rows[kept])
+        return self._of_sessions(np.repeat(is_kept.to_numpy(), np.diff(self.cut.grouping[1])))
+
+    def _of_sessions(self, is_kept: Array) -> "Survey":
+        assert self.cut
+        if is_kept.all():
+            return self
+        chosen = self.cut.joined.only(self.cut.grouping[0][is_kept])
         return replace(self, cut=replace(self.cut, read=lambda: chosen))
 
     def longest_sessions(self, n_events: int, fewest: int, sizes: range) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -113,6 +113,20 @@ def test_a_large_table_is_sampled_and_the_page_says_so(n_groups, monkeypatch):
     assert page(events, session="visit").count("are from a sample of") == 2
 
 
+@pytest.mark.parametrize("longest", [9, 40])
+def test_the_mix_is_that_of_order_mix(longest):
+    site = oe.simulate(order=1, n_groups=1, n_events=8000).with_columns(user_id=pl.int_range(8000) // 40)
+    events = site.filter(pl.int_range(8000) % 40 <= pl.col("user_id") % longest)
+    assert found(events)[1]["mix"] == oe.order_mix(events, **USERS, max_order=3).rows(named=True)
+
+
+def test_the_page_is_the_same_on_one_thread(clicks, monkeypatch):
+    events = clicks.group_by("user_id").head(200)
+    side_by_side = page(events)
+    monkeypatch.setattr(survey, "_MOST_MEANWHILE", 0)
+    assert page(events) == side_by_side
+
+
 def test_each_fault_of_the_rows_gets_its_fix_in_pythons_terms(clicks):
     events = clicks.filter(pl.col("user_id") < 3).with_columns(pl.col("user_id").replace(2, None))
     events = pl.concat([events, events.head(450)])
