@@ -229,7 +229,8 @@ def parse_gap(gap: object) -> Duration | float | None:
     if isinstance(gap, np.timedelta64):
         return parse_gap(f"{gap // np.timedelta64(1, 'ns')}ns" if gap.dtype.str[-2] not in "MY" else str(gap))
     if isinstance(gap, timedelta) and gap >= timedelta(0):
-        return Duration(gap // timedelta(microseconds=1) * 1000)
+        finer = getattr(gap, "nanoseconds", 0)  # as pandas' has
+        return Duration(gap // timedelta(microseconds=1) * 1000 + finer)
     if isinstance(gap, numbers.Real) and not isinstance(gap, bool) and 0 <= float(gap) < math.inf:
         return int(gap) if isinstance(gap, numbers.Integral) else float(gap)
     raise OrderestError(

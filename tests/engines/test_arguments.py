@@ -3,6 +3,8 @@
 from decimal import Decimal
 
 import duckdb
+import numpy as np
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
@@ -41,6 +43,12 @@ def test_an_enum_sorts_as_declared(con, keys):
 def test_a_gap_is_spelt_alike_in_python_and_sql(con, gap):
     assert parse_gap(gap).nanoseconds == 5400 * 10**9
     assert con.execute("SELECT markov_nanoseconds(?)", [gap]).fetchall() == [(5400 * 10**9,)]
+
+
+@pytest.mark.parametrize("gap", ["1500ns", np.timedelta64(1500, "ns"), pd.Timedelta(1500, "ns")])
+def test_a_gap_keeps_its_nanoseconds(gap):
+    events = pl.DataFrame({"ts": pl.Series([0, 1500, 3001]).cast(pl.Datetime("ns")), "x": list("abc")})
+    assert oe.block_counts(events, "x", order_by="ts", gap=gap).filter(k=1)["state"].to_list() == ["b"]
 
 
 def test_a_volatile_state_is_computed_once(con):
