@@ -7,7 +7,7 @@ import polars as pl
 
 from orderest_sql.layout import Layout, column_named
 from orderest_sql.pipeline.advice import on_states
-from orderest_sql.reporting.survey import Survey
+from orderest_sql.reporting.survey import Survey, lacks_id
 from orderest_sql.reporting.words import SHELL, Terms, counted, percent
 
 _MANY_TIED: Final = 0.01
@@ -34,7 +34,7 @@ def remarks_on_rows(survey: Survey, sizes: pl.DataFrame, terms: Terms) -> list[s
 
 
 def _on_missing_ids(sizes: pl.DataFrame, layout: Layout, terms: Terms) -> Iterator[str]:
-    nameless = sizes.filter(pl.any_horizontal(pl.nth(range(len(layout.by))).is_null()))["n_events"]
+    nameless = sizes["n_events"].filter(lacks_id(sizes, sizes.columns[: len(layout.by)]))
     if n_events := int(nameless.sum()):
         yield (
             f"{counted(n_events, 'event')} ({percent(n_events / int(sizes['n_events'].sum()))}) with no "

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 from typing import Any, Final, TypeVar
 
 import numpy as np
@@ -77,10 +78,8 @@ class Survey:
         if not by:
             return self
         if cut:
-            joined = cut.joined
-            absent = [encoding.missing(encoding.unnamed(joined.firsts, name)) for name in by]
-            if masks := [mask for mask in absent if mask is not None]:
-                joined = joined.only(np.flatnonzero(~np.any(masks, axis=0)))
+            is_absent = lacks_id(cut.joined.firsts, by)
+            joined = cut.joined.only(np.flatnonzero(~is_absent)) if is_absent.any() else cut.joined
             cut = Cut(lambda: joined, _as_sessions(cut.layout), cut.threads)
         return replace(self, layout=_as_sessions(self.layout), cut=cut)
 
@@ -132,6 +131,13 @@ class Survey:
             {"session": sessions, "state": joined.labels().gather(codes.set(codes < 0, None))}
         )
         return encoding.rows_at(joined.firsts, self.layout.session, rows), steps
+
+
+def lacks_id(rows: pl.DataFrame, by: Sequence[str]) -> Array:
+    """Where any of the keys is null or NaN."""
+    keys = (encoding.unnamed(rows, name) for name in by)
+    masks = [(key.fill_nan(None) if key.dtype.is_float() else key).is_null() for key in keys]
+    return reduce(or_, masks).to_numpy()
 
 
 def _as_sessions(layout: Layout) -> Layout:

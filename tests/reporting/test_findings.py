@@ -165,6 +165,12 @@ def test_a_page_where_every_group_lacks_part_of_its_id(clicks):
     assert "1, (missing)" in html
 
 
+def test_an_id_that_is_nan_is_said_to_be_left_out(clicks):
+    events = clicks.head(6000).with_columns(pl.col("user_id").cast(float).replace({0: float("nan"), 1: None}))
+    assert found(events)[0].answer.n_events == 3000
+    assert "3,000 events (50%) with no 'user_id' form 2 groups" in unescape(page(events))
+
+
 def test_a_wrong_call_gets_the_usual_error(clicks):
     with pytest.raises(oe.OrderestError, match="Did you mean 'user_id'"):
         page(clicks, by="userid")
