@@ -81,7 +81,8 @@ def hand_on(
         with progress_bar():
             write_table(result, output)
         remarks = (*remarks, f"Wrote {counted(result.height, 'row')} to {output}.")
-    if sys.stdout.isatty() and summarise:
+    summarise = summarise if sys.stdout.isatty() else None
+    if summarise:
         if read:
             say(read)
         summarise(result)
@@ -89,6 +90,6 @@ def hand_on(
         with piped() as stream:
             write_exact_csv(result, stream)
     for text in remarks:
-        if sys.stdout.isatty() and summarise:
+        if summarise:
             say()
         remark(text)

@@ -81,13 +81,7 @@ def _cell(value: object, integers: str = "") -> str:
     if isinstance(value, pl.Series):
         return " > ".join(map(_cell, value))
     if isinstance(value, float):
-        return (
-            f"{value:.1f}"
-            if 100 <= abs(value) < 1e9
-            else f"{value:.3f}"
-            if abs(value) < 100
-            else f"{value:.3g}"
-        )
+        return format(value, ".3f" if abs(value) < 100 else ".1f" if abs(value) < 1e9 else ".3g")
     text = format(value, integers) if type(value) is int else printable(str(value))
     return _encodable(shortened(text, _WIDEST_TEXT), sys.stdout)
 

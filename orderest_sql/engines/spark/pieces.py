@@ -4,7 +4,6 @@ A *piece* is one row of that table: the sessions of one group that were in one p
 """
 
 from collections.abc import Iterator
-from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -19,7 +18,6 @@ from orderest_sql.core.counting.runs import Sessions, line_up
 from orderest_sql.engines.spark.columns import Types
 from orderest_sql.layout import Layout
 from orderest_sql.pipeline import encoding
-from orderest_sql.pipeline.frames import analyse_frame
 from orderest_sql.pipeline.sessions import CutPart, analyse_parts, cut_part
 
 
@@ -65,11 +63,7 @@ def analyse_pieces(
     batches: Iterator[pl.DataFrame], layout: Layout, analysis: Analysis, threads: int
 ) -> pl.DataFrame:
     """The second stage, on all the pieces of some groups."""
-    parts = (_as_part(pieces, layout, threads) for pieces in batches)
-    first = next(parts)
-    if first.firsts.is_empty():
-        return analyse_frame(first.firsts, layout, analysis, threads)
-    return analyse_parts(chain([first], parts), layout, analysis, threads)
+    return analyse_parts((_as_part(pieces, layout, threads) for pieces in batches), layout, analysis, threads)
 
 
 def _split(values: pl.Series, offsets: Integers) -> pl.Series:

@@ -48,23 +48,23 @@ def read_excel(path: Path, names: Sequence[str], files: Files, scratch: Scratch)
             "Pick one with --table (table= in oe.Files)."
         )
     sheet = max(sheets, key=lambda sheet: (count_names(sheet.header, names), len(sheet.header)))
-    found = header_positions(names, sheet.header, path)
-    needed = stored_names([name for name in names if name != THE_REST], sheet.header, path)
-    names, positions = list(found), list(found.values())
+    positions = header_positions(names, sheet.header, path)
+    needed = header_positions([name for name in names if name != THE_REST], sheet.header, path)
+    name_at = {position: name for name, position in needed.items()}
     for cell in sheet.errors:
         row, position = cell.offset_position
-        if row > sheet.header_row and position in map(found.get, needed):
+        if row > sheet.header_row and position in name_at:
             raise OrderestError(
-                f"{path}: column {names[positions.index(position)]!r} has a spreadsheet error in row "
+                f"{path}: column {name_at[position]!r} has a spreadsheet error in row "
                 f"{cell.position[0] + 1} ({cell.detail}). Mend or empty the cell."
             )
     rows = (
         sheet.cells.slice(sheet.header_row + 1)
         .select(pl.all().str.strip_chars(" \N{NO-BREAK SPACE}").str.normalize("NFC").replace("", None))
         .filter(pl.any_horizontal(pl.all().is_not_null()))
-        .select(pl.nth(position).alias(name) for name, position in zip(names, positions, strict=True))
+        .select(pl.nth(position).alias(name) for name, position in positions.items())
     )
-    return with_whole_numbers(rows.lazy(), names)
+    return with_whole_numbers(rows.lazy(), positions)
 
 
 def _load(workbook: Any, name: str, names: Sequence[str]) -> _Sheet:
