@@ -10,7 +10,7 @@ import numpy as np
 from orderest_sql import progress
 from orderest_sql.core.analysis import Analysis, Learner, Names, NeedsNames, Result
 from orderest_sql.core.arrays.jit import Integers
-from orderest_sql.core.arrays.threads import in_parallel
+from orderest_sql.core.arrays.threads import SMALLEST_SHARE, in_parallel, lending
 from orderest_sql.core.counting.batch import Source
 from orderest_sql.core.counting.runs import Lineup
 from orderest_sql.core.equal_groups import once_for_equal_groups
@@ -18,7 +18,7 @@ from orderest_sql.errors import OrderestError
 
 # In rows. A batch is large enough to hide Python's overhead, and small enough to stay in cache.
 SMALLEST_BATCH, LARGEST_BATCH = 1 << 15, 1 << 18
-# A batch this large runs on the calling thread, where Ctrl-C can stop it between two kernels.
+# A batch this large runs alone, which bounds memory, and shares its own work among the threads.
 HUGE_BATCH = 1 << 22
 # Places on a tape, which can be twice as long as its group, are 32-bit.
 LARGEST_GROUP = 10**9
@@ -47,11 +47,15 @@ def analyse(
     def rows_in(batch: tuple[int, int]) -> int:
         return int(offsets[batch[1]] - offsets[batch[0]])
 
+    def runs_alone(batch: tuple[int, int]) -> bool:
+        return rows_in(batch) > (HUGE_BATCH if len(batches) > 1 else SMALLEST_SHARE)
+
     def run(batch: tuple[int, int]) -> tuple[tuple[int, int], Result]:
-        if known and isinstance(analysis, NeedsNames):
-            own = known._replace(groups=known.groups[slice(*batch)])
-            return batch, analysis.with_names(cast(Lineup, load(*batch)), own)
-        return batch, per_batch(load(*batch))
+        with lending(threads if runs_alone(batch) else 1):
+            if known and isinstance(analysis, NeedsNames):
+                own = known._replace(groups=known.groups[slice(*batch)])
+                return batch, analysis.with_names(cast(Lineup, load(*batch)), own)
+            return batch, per_batch(load(*batch))
 
     if max(map(rows_in, batches), default=0) > LARGEST_GROUP:
         raise OrderestError(
@@ -66,7 +70,7 @@ def analyse(
         per_batch, pooled_rows = analysis.learn(cast(Lineup, load(0, len(offsets) - 1)))
         if pooled_rows:
             yield 0, pooled_rows
-    for is_huge, alike in groupby(batches, lambda batch: rows_in(batch) > HUGE_BATCH):
-        for (start, stop), result in in_parallel(run, list(alike), 1 if is_huge else threads):
+    for alone, alike in groupby(batches, runs_alone):
+        for (start, stop), result in in_parallel(run, list(alike), 1 if alone else threads):
             progress.report("Estimating", int(offsets[stop]), n_rows)
             yield start, result

@@ -12,7 +12,7 @@ from orderest_sql.core.counting.runs import NO_STATE, GapRule, float_key
 from orderest_sql.layout import NANOSECONDS, Layout, is_text
 from orderest_sql.pipeline.text import dictionary
 
-_NARROW = (pl.Int8, pl.Int16, pl.Int32, pl.UInt8, pl.UInt16, pl.UInt32)
+_PLAIN = (pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32)
 
 
 class Ranks(NamedTuple):
@@ -81,7 +81,7 @@ def joint_ranks(frame: pl.DataFrame, names: Sequence[str], threads: int, outer: 
         if outer.size == 1:
             outer = inner
         elif inner.size > 1:
-            outer = _integer_ranks(outer.codes.astype(np.int64) * inner.size + inner.codes)
+            outer = _integer_ranks([outer.codes.astype(np.int64) * inner.size + inner.codes])
     return outer
 
 
@@ -143,13 +143,13 @@ def _ranks(column: pl.Series, threads: int, ordered: bool = True) -> Ranks:
         if ordered:
             recode(codes, inverse(labels.arg_sort().to_numpy()))
         ranks = Ranks(codes, max(1, len(labels)))
-    elif column.dtype in _NARROW and not column.has_nulls():
-        ranks = _integer_ranks(_array(column), ordered)
+    elif column.dtype in _PLAIN and not column.has_nulls():
+        ranks = _integer_ranks([chunk.to_numpy() for chunk in column.get_chunks()], ordered)
     else:
         values = _integers(column)
         if values is None:
             values = column.rank("dense").fill_null(1).cast(pl.Int64).to_numpy()
-        ranks = _integer_ranks(values, ordered)
+        ranks = _integer_ranks([values], ordered)
     if column.has_nulls():
         ranks.codes[column.is_null().to_numpy()] = ranks.size
         return Ranks(ranks.codes, ranks.size + 1)
@@ -158,22 +158,22 @@ def _ranks(column: pl.Series, threads: int, ordered: bool = True) -> Ranks:
 
 def _categories(column: pl.Series) -> tuple[Codes, pl.Series]:
     """As `dictionary`, for categoricals, whose own codes are shared between columns and need not be dense."""
-    codes, size = _integer_ranks(column.to_physical().fill_null(0).to_numpy(), ordered=False)
+    codes, size = _integer_ranks([column.to_physical().fill_null(0).to_numpy()], ordered=False)
     if column.has_nulls():
         codes[column.is_null().to_numpy()] = NO_STATE
     return codes, state_labels(column, codes, size).cast(pl.String)
 
 
-def _integer_ranks(values: Array, ordered: bool = True) -> Ranks:
-    low, high = int(values.min()), int(values.max())
+def _integer_ranks(chunks: list[Array], ordered: bool = True) -> Ranks:
+    chunks = [chunk for chunk in chunks if len(chunk)]
+    low, high = min(int(chunk.min()) for chunk in chunks), max(int(chunk.max()) for chunk in chunks)
     if low == high:
-        return _one_rank(len(values))
-    if high - low < len(values) + 1024:
-        codes = np.subtract(
-            values, low, out=np.empty(len(values), np.int32), casting="unsafe", dtype=np.int64
-        )
+        return _one_rank(sum(map(len, chunks)))
+    if high - low < sum(map(len, chunks)) + 1024:
+        codes = np.concatenate(chunks, dtype=np.int32, casting="unsafe")
+        codes -= np.array(low).astype(np.int32)  # both may have wrapped around, but not their difference
         return Ranks(codes, high - low + 1)
-    codes, distinct = number(values.astype(np.int64, copy=False))
+    codes, distinct = number(np.concatenate(chunks, dtype=np.int64))
     if ordered:
         recode(codes, inverse(np.argsort(distinct)))
     return Ranks(codes, len(distinct))

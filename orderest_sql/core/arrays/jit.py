@@ -48,7 +48,7 @@ def inlined(function: Function) -> Function:
 
 def summing(function: Function) -> Function:
     """An `inlined` helper whose sums may be taken in any order, so that its loops can be vectorised."""
-    return cast(Function, numba.njit(fastmath={"reassoc"}, **_HELPER_FLAGS)(function))
+    return cast(Function, numba.njit(fastmath={"reassoc", "contract"}, **_HELPER_FLAGS)(function))
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import pairwise
 from typing import TypeVar
 
@@ -9,9 +11,15 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 SMALLEST_SHARE = 1 << 17
+# Each task on one group holds working arrays as long as the group.
+MOST_FOR_ONE_GROUP = 4
+
+_lent = ContextVar("lent", default=1)
 
 
-def in_parallel(work: Callable[[Task], Result], tasks: Sequence[Task], threads: int) -> Iterator[Result]:
+def in_parallel(
+    work: Callable[[Task], Result], tasks: Sequence[Task], threads: int, wait: bool = True
+) -> Iterator[Result]:
     """`map` on several threads. After an error or Ctrl-C, no further task starts."""
     if threads <= 1 or len(tasks) <= 1:
         yield from map(work, tasks)
@@ -20,7 +28,32 @@ def in_parallel(work: Callable[[Task], Result], tasks: Sequence[Task], threads: 
     try:
         yield from pool.map(work, tasks)
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(wait, cancel_futures=True)
+
+
+@contextmanager
+def lending(threads: int) -> Iterator[None]:
+    """Around the analysis of one large group, which would leave these threads idle."""
+    token = _lent.set(min(threads, MOST_FOR_ONE_GROUP))
+    try:
+        yield
+    finally:
+        _lent.reset(token)
+
+
+def lent() -> int:
+    return _lent.get()
+
+
+def side_by_side(work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+    """`map` on the threads that are lent. Tasks can be long, so Ctrl-C does not wait for them."""
+    threads = lent()
+
+    def run(task: Task) -> Result:
+        with lending(threads):
+            return work(task)
+
+    return list(in_parallel(run if threads > 1 else work, tasks, threads, wait=False))
 
 
 def shares(length: int, threads: int) -> list[slice]:

@@ -55,7 +55,7 @@ def windows_of(lineup: Lineup, max_order: int, min_depth: int = 0, spans: Spans 
         lineup.n_states,
         np.zeros((len(lineup.n_states), max_order + 1)),
     )
-    _collect(spans, min_depth, table_sizes, np.zeros(table_sizes.max(initial=0), np.uint32), windows)
+    _collect(spans, min_depth, table_sizes, np.zeros(table_sizes.max(initial=1), np.uint32), windows)
     return windows
 
 
@@ -67,8 +67,8 @@ def _add_run(n_scored: Reals, first_depth: int, stop_depth: int, min_depth: int)
 
 
 @kernel
-def _collect(spans: Spans, min_depth: int, table_sizes: Integers, window_of: Indices, out: Windows) -> None:
-    """List each span's windows. `window_of` is one past a window's number, so it needs no reset."""
+def _collect(spans: Spans, min_depth: int, table_sizes: Integers, counts: Indices, out: Windows) -> None:
+    """List each span's windows. Until a span that merges them ends, `weights` holds their places in `counts`."""
     tape, ends, weights, width, size = out.tape, out.ends, out.weights, out.n_scored.shape[1], 0
     for group in range(len(spans.groups) - 1):
         base = out.n_states[group] + 1
@@ -91,12 +91,12 @@ def _collect(spans: Spans, min_depth: int, table_sizes: Integers, window_of: Ind
                 depth += 1
                 if depth <= min_depth:
                     continue
-                if table_size and window_of[unsigned(code)] > first_window:
-                    weights[unsigned(window_of[unsigned(code)] - 1)] += 1
-                    continue
-                ends[unsigned(size)], weights[unsigned(size)] = at, 1
-                size += 1
-                if table_size:
-                    window_of[unsigned(code)] = size
+                # A large table is slow to read, and without a branch on it many reads can overlap.
+                ends[unsigned(size)], weights[unsigned(size)] = at, code if table_size else 1
+                size += counts[unsigned(code)] == 0
+                counts[unsigned(code)] += table_size > 0
+            for i in range(first_window, size if table_size else 0):
+                code = weights[i]
+                weights[i], counts[code] = counts[code], 0
             _add_run(out.n_scored[group], first_depth, depth, min_depth)
             out.spans[span + 1] = size

@@ -1,12 +1,13 @@
 """The table of methods, and the two analyses that are made of them."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Final, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from orderest_sql.core.analysis import Arrays, Kind, Result
+from orderest_sql.core.arrays.threads import side_by_side
 from orderest_sql.core.counting.batch import Batch, Measure, Source
 from orderest_sql.core.estimators import bayes, chi, likelihood, ratio_test
 from orderest_sql.core.estimators.bayes.borrowed import Borrowed
@@ -114,12 +115,18 @@ def _joint_schema(methods: Iterable[Method]) -> dict[str, Kind]:
 
 
 def _compute(
-    methods: Iterable[Method],
+    methods: Sequence[Method],
     source: Source,
     options: Options,
     borrowed: Borrowed | None,
     with_status: bool = False,
 ) -> Arrays:
-    measures = [measure for method in methods for measure in method.measures]
-    batch = Batch(source, options, measures, with_status, borrowed)
-    return {name: values for method in methods for name, values in method.compute(batch).items()}
+    def compute(some: list[Method]) -> Arrays:
+        measures = [measure for method in some for measure in method.measures]
+        batch = Batch(source, options, measures, with_status, borrowed)
+        return {name: values for method in some for name, values in method.compute(batch).items()}
+
+    # The methods that have measures share one pass over the block counts.
+    apart = [[method] for method in methods if not method.measures]
+    parts = side_by_side(compute, [[method for method in methods if method.measures], *apart])
+    return {name: values for part in parts for name, values in part.items()}

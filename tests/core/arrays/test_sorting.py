@@ -15,7 +15,8 @@ def column(rng, n):
         rng.choice(EXTREMES, n),
         2 ** rng.integers(62, size=n) + rng.integers(40, size=n),
         np.arange(n) // 3,
-    ][rng.integers(5)]
+        np.concatenate([np.sort(part) for part in np.array_split(rng.integers(n // 2 + 1, size=n), 7)]),
+    ][rng.integers(6)]
 
 
 @pytest.mark.parametrize("seed", range(60))

@@ -3,6 +3,8 @@
 Each return adds its state's worth to a score. A return to a rare state says more, so it is worth more.
 """
 
+from typing import Any
+
 import numpy as np
 
 from orderest_sql.core.arrays.jit import Reals, summing
@@ -21,10 +23,13 @@ def worth_of(shares: Reals) -> Reals:
 
 
 @summing
-def expect_returns(rows: Reals, columns: Reals, total: float, worth: Reals, n_bins: int, sums: Reals) -> None:
-    """Add one context to `sums`, but for the score itself. Moments are exact, given its totals."""
+def expect_returns(rows: Reals, columns: Reals, total: float, worth: Reals, bins: Any, sums: Reals) -> None:
+    """Add one context to `sums`, but for the score itself. `bins` has all that have a row.
+
+    Moments are exact, given its totals.
+    """
     per_event, mean, squares, spread, by_worth, by_miss = 1 / total, 0.0, 0.0, 0.0, 0.0, 0.0
-    for a in range(n_bins):
+    for a in bins:
         term = worth[a] * rows[a] * columns[a] * per_event
         miss = (1 - rows[a] * per_event) * (1 - columns[a] * per_event)
         own = worth[a] * term * miss

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from orderest_sql.core.arrays.jit import Integers, Reals, inlined, kernel, unsigned
+from orderest_sql.core.arrays.jit import Integers, Reals, inlined, kernel, signed, unsigned
 from orderest_sql.core.counting.steps import Step
 
 # How closely rows follow the shorter context's row, in events.
@@ -16,13 +16,14 @@ _PRIOR_OF = {"unlike rows": 3.0, "similar rows": 10.0, "close rows": 50.0, "near
 ROW_PRIORS = np.array(list(_PRIOR_OF.values()))
 
 _SHORT = 24  # a rising product of more terms is left to lgamma
+_ROOM = 1e100  # a product above this might overflow at the next step
 _LOG_RISING = np.log1p(np.maximum(0, np.arange(-1, 256.0))[:, None] / ROW_PRIORS).cumsum(axis=0)
 
 
 def row_factors(step: Step, groups: Integers) -> tuple[dict[str, Reals], Reals]:
     """Log Bayes factors for `groups`, and how many events lie in tables where lag k has nothing to add."""
     factors, n_settled = np.zeros((len(ROW_PRIORS), len(groups))), np.zeros(len(groups))
-    product, effective, factor = np.ones((3, len(ROW_PRIORS)))
+    product, (effective, factor) = np.ones(len(ROW_PRIORS)), np.zeros((2, len(ROW_PRIORS)))
     _add_tables(step, groups, product, effective, factor, factors, n_settled)
     return dict(zip(_PRIOR_OF, factors, strict=True)), n_settled
 
@@ -44,15 +45,16 @@ def _add_cell(count: float, share: float, product: Reals, factor: Reals) -> None
         boost = repeat / share
         for i in range(len(ROW_PRIORS)):
             product[i] *= 1 + boost * (1 / ROW_PRIORS[i])
-        if product[0] > 1e250:
-            _flush(product, factor)
+        _flush(product, factor, _ROOM)
 
 
 @inlined
-def _flush(product: Reals, factor: Reals) -> None:
-    for i in range(len(ROW_PRIORS)):
-        factor[i] += math.log(product[i])
-        product[i] = 1.0
+def _flush(product: Reals, factor: Reals, above: float) -> None:
+    """Logs are dear, so a factor's terms wait in `product`, of which the first grows fastest."""
+    if product[0] > above:
+        for i in range(len(ROW_PRIORS)):
+            factor[i] += math.log(product[i])
+            product[i] = 1.0
 
 
 @inlined
@@ -64,7 +66,7 @@ def _score_table(step: Step, table: int, product: Reals, effective: Reals, facto
     # A state's share leaves out the event that is repeated, so states seen once have none.
     share_of_one = (total - n_lone) / (total * (total - 1))
     for i in range(len(ROW_PRIORS)):
-        effective[i] = factor[i] = 0.0
+        effective[i] = 0.0
     for row in range(step.table_rows[table], step.table_rows[table + 1]):
         size = step.row_total[row]
         for i in range(len(ROW_PRIORS)):
@@ -75,12 +77,17 @@ def _score_table(step: Step, table: int, product: Reals, effective: Reals, facto
             if step.cell_count[cell] > 1:
                 share = (step.column_total[step.cell_column[cell]] - 1) * share_of_one
                 _add_cell(step.cell_count[cell], share, product, factor)
-    _flush(product, factor)
     # Laplace's correction for taking the shares from these same events, which unlike rows pin down less.
     # A state seen once counts twice, since nothing has been left out for it.
+    n_shares = signed(stop_column - first_column) - 1 + n_lone
     for i in range(len(ROW_PRIORS)):
-        precision = math.sqrt(effective[i] / total)
-        factor[i] += (stop_column - first_column - 1 + n_lone) * (precision - 1 - math.log(precision))
+        spread = math.sqrt(total / effective[i])
+        factor[i] += n_shares * (1 / spread - 1)
+        if n_shares > _SHORT:
+            factor[i] += n_shares * math.log(spread)
+        else:
+            product[i] *= spread**n_shares
+    _flush(product, factor, _ROOM)
 
 
 @kernel
@@ -103,5 +110,6 @@ def _add_tables(
                 n_settled[at] += total - 1
             elif max(n_rows, n_columns) < total:
                 _score_table(step, table, product, effective, factor)
-                for i in range(len(ROW_PRIORS)):
-                    out[i, at] += factor[i]
+        _flush(product, factor, 1.0)
+        for i in range(len(ROW_PRIORS)):
+            out[i, at], factor[i], product[i] = factor[i], 0.0, 1.0

@@ -17,6 +17,7 @@ from orderest_sql.core.estimators.chi.forest import Forest
 # Past this order, the sieve goes on only while each round drops one part in SHRINKAGE of the tape.
 PATIENCE = 20
 SHRINKAGE = 32
+_N_MARKS = -RARE  # RARE and CUT
 
 
 class _StateCounts(NamedTuple):
@@ -24,7 +25,7 @@ class _StateCounts(NamedTuple):
 
     first: Indices
     second: Indices
-    context: Indices
+    context: Indices  # in order 0. Later, each block's column among the candidates.
     block: Codes  # the candidate's number if it is frequent, else RARE
 
 
@@ -39,7 +40,7 @@ def frequent_blocks(lineup: Lineup, least_count: Integers) -> Forest:
 
     while len(remains.group):
         order, n_blocks = len(levels), np.diff(remains.blocks)
-        candidates = n_blocks * remains.n_letters
+        candidates = (n_blocks + _N_MARKS) * (remains.n_letters + _N_MARKS)
         previous_length, length = length, int(remains.halves[-1])
         is_stalled = order > PATIENCE and length > previous_length - previous_length // SHRINKAGE
         if is_stalled or candidates.max() > longest + 4096 or candidates.sum() > 16 * length + (1 << 20):
@@ -134,32 +135,35 @@ def _frequent_states(
 def _sift(
     old: Remains, least_count: Integers, tally: _StateCounts, out: Remains, blocks: Forest
 ) -> tuple[int, int]:
-    """One round, in place. A candidate is a frequent block, as context, and then a frequent state."""
-    tape, size, n_live, n_blocks = old.tape, 0, 0, 0
+    """One round, in place. A candidate is a frequent block, as context, and then a frequent state.
+
+    The marks have rows and columns among the candidates too, which spares the loop over the tape a branch.
+    """
+    tape, column_of, size, n_live, n_blocks = old.tape, tally.context, 0, 0, 0
     for live in range(len(old.group)):
-        group, width, base = old.group[live], old.n_letters[live], old.blocks[live]
+        group, width, base = old.group[live], old.n_letters[live] + _N_MARKS, old.blocks[live]
+        n_rows = old.blocks[live + 1] - base + _N_MARKS
+        for row in range(n_rows):
+            column_of[row] = row if row < _N_MARKS else old.letter[base + row - _N_MARKS] + _N_MARKS
         for half in range(2):
-            context, counts = signed(CUT), tally.second if half else tally.first
+            context, counts = unsigned(CUT + _N_MARKS), tally.second if half else tally.first
             for at in range(unsigned(old.halves[2 * live + half]), unsigned(old.halves[2 * live + half + 1])):
                 suffix = tape[at]
-                if (context | suffix) >= 0:
-                    candidate = unsigned((context - base) * width + old.letter[unsigned(suffix)])
-                    counts[candidate] += 1
-                    tally.block[candidate], tape[at] = suffix, candidate
-                elif suffix != CUT:
-                    tape[at] = RARE
-                    if half and context >= 0:
-                        tally.context[context - base] += 1
-                context = suffix
+                row = unsigned(suffix + _N_MARKS - base * (suffix >= 0))
+                candidate, context = unsigned(context * width + column_of[row]), row
+                counts[candidate] += 1
+                tally.block[candidate], tape[at] = suffix, candidate
 
         first_block = n_blocks
-        for context in range(old.blocks[live + 1] - base):
-            total, tally.context[context] = signed(tally.context[context]), 0
-            for candidate in range(context * width, (context + 1) * width):
+        for row in range(n_rows):
+            total = -signed(tally.second[row * width + CUT + _N_MARKS])
+            for candidate in range(row * width, (row + 1) * width):
                 total += tally.second[candidate]
-            for candidate in range(context * width, (context + 1) * width):
-                suffix, tally.block[candidate] = tally.block[candidate], RARE
-                if tally.first[candidate] and tally.second[candidate] >= least_count[group]:
+            for candidate in range(row * width, (row + 1) * width):
+                suffix = tally.block[candidate]
+                tally.block[candidate] = CUT if suffix == CUT else RARE
+                is_frequent = tally.first[candidate] and tally.second[candidate] >= least_count[group]
+                if is_frequent and row >= _N_MARKS and suffix >= 0:
                     tally.block[candidate], out.letter[n_blocks] = n_blocks, old.letter[suffix]
                     blocks.group[n_blocks], blocks.parent[n_blocks] = group, suffix
                     blocks.frequency[n_blocks] = tally.second[candidate] / total
@@ -171,9 +175,13 @@ def _sift(
         for half in range(2):
             previous = signed(CUT)
             for at in range(unsigned(old.halves[2 * live + half]), unsigned(old.halves[2 * live + half + 1])):
-                entry = tally.block[unsigned(tape[at])] if tape[at] >= 0 else tape[at]
+                entry = tally.block[unsigned(tape[at])]
                 size, previous = _append(tape, size, entry, previous), entry
             out.halves[2 * n_live + half + 1] = size
-        out.group[n_live], out.n_letters[n_live], out.blocks[n_live + 1] = group, width, n_blocks
+        out.group[n_live], out.n_letters[n_live], out.blocks[n_live + 1] = (
+            group,
+            old.n_letters[live],
+            n_blocks,
+        )
         n_live += 1
     return n_live, n_blocks

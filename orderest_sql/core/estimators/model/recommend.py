@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import reduce
 from numbers import Real
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from orderest_sql.core.analysis import NULL, Arrays, Kind, Result
 from orderest_sql.core.arrays.jit import Codes, Indices, Integers, Reals, kernel
+from orderest_sql.core.arrays.threads import side_by_side
 from orderest_sql.core.counting.batch import Source
 from orderest_sql.core.counting.runs import Lineup, Sessions, line_up
 from orderest_sql.core.counting.transitions import without_lone_events
@@ -122,11 +124,11 @@ def _cross_validate(source: Lineup, max_order: int) -> tuple[Reals, Reals, Integ
     tuned = tune_levels(tree, trials, uniform[trials.owners()])
     settings = [level.settings for level in tuned]
 
-    # What each level adds to the one before.
-    nats, hits = np.stack([level.luck for level in tuned]), np.zeros((len(tuned), len(uniform)))
-    nats[0] -= dealt.n_transitions * np.log(uniform)
     nothing = _Guesses(np.full(len(uniform), -1, np.int32), np.zeros(len(uniform)))
-    for fold in range(N_FOLDS):
+
+    def held_out(fold: int) -> Reals:
+        """What each level adds to the one before."""
+        nats, hits = added = np.zeros((2, len(tuned), len(uniform)))
         counts = _without(tree, draw(lineup, dealt, fold, np.full(len(uniform), fold + 1.0)))
         before, guessed_before, fallback = uniform, nothing, nothing
         for k, (backing, own, count) in enumerate(climb(tree.levels, counts, settings, uniform)):
@@ -136,6 +138,11 @@ def _cross_validate(source: Lineup, max_order: int) -> tuple[Reals, Reals, Integ
             guessed = _guesses(level, own, fallback)
             _score(level, count, own.cell, before, guessed.state, guessed_before.state, nats[k], hits[k])
             before, guessed_before = own.cell, guessed
+        return added
+
+    nats, hits = reduce(np.add, side_by_side(held_out, range(N_FOLDS)))
+    nats += [level.luck for level in tuned]
+    nats[0] -= dealt.n_transitions * np.log(uniform)
     return np.maximum(0, nats.cumsum(axis=0).T), hits.cumsum(axis=0).T, dealt.n_transitions
 
 

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from orderest_sql.core.analysis import Kind, Result
-from orderest_sql.core.arrays.jit import Integers
+from orderest_sql.core.arrays.jit import Integers, Reals
+from orderest_sql.core.arrays.threads import lent, side_by_side
 from orderest_sql.core.counting.batch import Source
 from orderest_sql.core.counting.bins import bins_of
 from orderest_sql.core.counting.blocks import Blocks
@@ -47,8 +48,11 @@ class OrderTests:
         # A group that stops early has a p-value of 1/16 or more, so every level below that is exact.
         effort = Effort(most_draws, most_draws // 16, np.full(len(most_draws), 1e-6))
         values = np.full((2, n_groups, max_order), np.nan)
-        for k in range(1, max_order + 1):
+
+        def test(k: int) -> None:
             values[:, bins.groups, k - 1] = p_values(lineup, blocks, bins, bins.groups, k, effort)
+
+        side_by_side(test, range(1, max_order + 1))
         groups, lags = np.indices((n_groups, max_order)).reshape(2, -1)
         return Result({"k": lags + 1, "p_value": values[0].ravel(), "excess_bits": values[1].ravel()}, groups)
 
@@ -56,13 +60,22 @@ class OrderTests:
 def deepest_shown(lineup: Lineup, blocks: Blocks, deepest: Integers) -> Integers:
     """Each group's deepest lag that the shuffles show at 95% confidence, tried from its `deepest` down."""
     bins = bins_of(windows_of(lineup, 1))
-    shown, one_in = np.zeros_like(deepest), np.full(len(deepest), _FIRST_LEVEL)
-    for k in range(int(deepest.max(initial=0)), 0, -1):
-        groups = bins.groups[(deepest[bins.groups] >= k) & (shown[bins.groups] == 0)]
-        level = 1 / one_in[groups]
-        p_value, _ = p_values(
-            lineup, blocks, bins, groups, k, Effort(one_in[groups], np.full(len(groups), 2), level)
-        )
-        shown[groups[p_value <= level]] = k
-        one_in[groups] = np.minimum(_LAST_LEVEL, one_in[groups] * np.where(np.isnan(p_value), 1, 2))
+    shown, n_in_vain, k = np.zeros_like(deepest), np.zeros_like(deepest), int(deepest.max(initial=0))
+
+    def test(n_skipped: int) -> tuple[Integers, Reals]:
+        """The groups that are tested at a lag, and their p-values as multiples of its level."""
+        lag = k - n_skipped
+        groups = bins.groups[(deepest[bins.groups] >= lag) & (shown[bins.groups] == 0)]
+        one_in = np.minimum(_LAST_LEVEL, _FIRST_LEVEL << (n_in_vain[groups] + n_skipped))
+        effort = Effort(one_in, np.full(len(groups), 2), 1 / one_in)
+        return groups, p_values(lineup, blocks, bins, groups, lag, effort).p_value / effort.small_enough
+
+    while k and not shown[bins.groups].all():
+        # Idle threads try the next lags too. Each result stands if all before it were tests in vain.
+        for groups, p_value in side_by_side(test, range(min(k, lent()))):
+            shown[groups[p_value <= 1]] = k
+            n_in_vain[groups] += p_value > 1
+            k -= 1
+            if (p_value > 1).sum() < len(bins.groups):
+                break
     return shown
