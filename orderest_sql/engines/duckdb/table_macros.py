@@ -22,21 +22,21 @@ from orderest_sql.pipeline.encoding import joint_ranks
 
 _ROW = pl.UInt32()  # counted from 1, and DuckDB finds null at 0
 
-# A list in each form that it might travel in. The planner settles the tests, and the first not null counts.
-_FORMS = "".join(
-    f"if(typeof(items) = '{kind}[]', [{form.format('item')} FOR item IN items], NULL), "
+# A list in each form that it might have to travel in. The planner settles the tests, so the rest are free.
+_FORMS = ", ".join(
+    f"if(typeof(items) = '{kind}[]', [{form.format('item')} FOR item IN items], NULL)"
     for kind, form in TRAVEL_AS.items()
 )
 
 # The `gathered` columns are c1, c2 and so on: the state, then `by`, then the rest.
-QUERY_MACROS = f"CREATE OR REPLACE MACRO orderest_forms(items) AS ({_FORMS}items);" + (
+QUERY_MACROS = f"CREATE OR REPLACE MACRO orderest_forms(items) AS ({_FORMS});" + (
     """
 CREATE OR REPLACE MACRO orderest_query(function, source, gathered, "by", first_key, results) AS
 markov_fill($query$
 
 SELECT {keys} {results}
 FROM (
-    SELECT events, unnest({function}(row({columns}), (FROM orderest_arguments))) AS result
+    SELECT events, unnest({function}(row(events, {forms}), (FROM orderest_arguments))) AS result
     FROM (SELECT list(struct_pack({fields})) AS events FROM {source} AS source WHERE {types_fit})
 )
 
@@ -45,7 +45,7 @@ $query$, MAP {
     'source': source,
     'types_fit': markov_type_check_sql(gathered, first_key, NULL),
     'fields': markov_each('#', [format('c{} := {}', i, name) FOR name, i IN markov_columns(gathered)]),
-    'columns': markov_each('orderest_forms([event.c# FOR event IN events])', range(1, len(gathered) + 1)),
+    'forms': markov_each('orderest_forms([event.c# FOR event IN events])', range(1, len(gathered) + 1)),
     'keys': markov_each('#, ', [
         format('events[result.key].c{} AS {}', i + 1, markov_quote(name))
         FOR name, i IN markov_key_names("by", results)
@@ -106,8 +106,9 @@ class TableMacro:
         """The function's rows, as one list. DuckDB calls this."""
         call = to_options(arguments)
         names = [call["state"], *call["by"], *call["session"], *call["order_by"]]
-        forms = dict(zip(names, gathered.flatten(), strict=True))
-        events = pl.DataFrame([_arrived(name, column.flatten()) for name, column in forms.items()])
+        rows, *forms = gathered.flatten()
+        fields = dict(zip(names, zip(pc.list_flatten(rows).flatten(), forms, strict=True), strict=True))
+        events = pl.DataFrame([_arrived(name, *field) for name, field in fields.items()])
         result = self.function(events, **call)
 
         keys = call["by"] if self.has_keys else []
@@ -120,8 +121,8 @@ class TableMacro:
             offsets = np.r_[0, contexts.list.len().cum_sum().to_numpy()].astype(np.int64)
             columns["context"] = pl.Series(pa.LargeListArray.from_arrays(offsets, steps))
             columns["state"] = _rows_with([columns["state"]], [states])
-        rows = pl.DataFrame(columns).match_to_schema(self.schema, missing_columns="insert")
-        return rows.to_struct().implode().to_arrow()
+        answer = pl.DataFrame(columns).match_to_schema(self.schema, missing_columns="insert")
+        return answer.to_struct().implode().to_arrow()
 
     def _columns(self, **options: object) -> dict[str, pl.DataType]:
         """Of the result for rows' numbers by one `key`. A lazy table tells them without running anything."""
@@ -138,9 +139,11 @@ class TableMacro:
         return f"markov_names('methods', ['n_events'] || {columns})"
 
 
-def _arrived(name: str, forms: list[pa.ChunkedArray]) -> pl.Series:
-    """A column from what `orderest_forms` made of it. Without rows, every form is null."""
-    return to_column(name, pc.list_flatten(next((form for form in forms if not form.null_count), forms[-1])))
+def _arrived(name: str, plain: pa.ChunkedArray, forms: pa.ChunkedArray) -> pl.Series:
+    """A column as it was gathered, unless `orderest_forms` gave it another form."""
+    return to_column(
+        name, next((pc.list_flatten(form) for form in forms.flatten() if not form.null_count), plain)
+    )
 
 
 def _rows_with(values: list[pl.Series], columns: list[pl.Series]) -> pl.Series:

@@ -47,7 +47,7 @@ def _run(
     for argument in ("state", "order_by", "session"):
         check_argument(argument, call[argument]["sql"], call[argument]["type"])
     if pa.types.is_struct(groups.type):
-        rows, sizes = read_lines(groups, call["order_by"]["type"])
+        rows, sizes = read_lines(groups, call["order_by"]["type"], call["threads"])
     else:
         rows, sizes = _read_lists(groups, call)
     keys, sessions = (
