@@ -31,18 +31,19 @@ _FORMS = ", ".join(
 # The `gathered` columns are c1, c2 and so on: the state, then `by`, then the rest.
 QUERY_MACROS = f"CREATE OR REPLACE MACRO orderest_forms(items) AS ({_FORMS});" + (
     """
-CREATE OR REPLACE MACRO orderest_query(function, source, gathered, "by", first_key, results) AS
+CREATE OR REPLACE MACRO orderest_query(function, source, gathered, "by", first_key, results, arguments) AS
 markov_fill($query$
 
 SELECT {keys} {results}
 FROM (
-    SELECT events, unnest({function}(row(events, {forms}), (FROM orderest_arguments))) AS result
+    SELECT events, unnest({function}(row(events, {forms}), {arguments})) AS result
     FROM (SELECT list(struct_pack({fields})) AS events FROM {source} AS source WHERE {types_fit})
 )
 
 $query$, MAP {
     'function': function,
     'source': source,
+    'arguments': markov_literal(arguments::VARCHAR) || '::' || typeof(arguments),
     'types_fit': markov_type_check_sql(gathered, first_key, NULL),
     'fields': markov_each('#', [format('c{} := {}', i, name) FOR name, i IN markov_columns(gathered)]),
     'forms': markov_each('orderest_forms([event.c# FOR event IN events])', range(1, len(gathered) + 1)),
@@ -83,7 +84,7 @@ class TableMacro:
 
     @cached_property
     def script(self) -> str:
-        """The options reach the query through a CTE, so they keep their types and are never read as SQL."""
+        """The options reach the query as one literal and its type. A CTE would have the events copied."""
         parameters = ", ".join(f"{name} := {literal(value)}" for name, value in self.options.items())
         by, order_by = """markov_names('by', "by")""", "markov_order_names(order_by)"
         session = "markov_session_names(session, order_by)"
@@ -91,14 +92,14 @@ class TableMacro:
             CREATE OR REPLACE MACRO markov_{self.function.__name__}(
                 events, state, order_by := NULL, "by" := NULL, session := NULL, {parameters}
             ) AS TABLE
-            WITH orderest_arguments AS (SELECT {{
-                'state': state, 'by': {by}, 'session': {session}, 'order_by': {order_by},
-                {", ".join(f"'{name}': {name}" for name in self.options)}
-            }})
             FROM query(markov_if_valid(state, order_by, gap, max_order, orderest_query(
                 '{self.__name__}', markov_long_table(events, state, order_by),
                 [state::VARCHAR] || {by} || {session} || {order_by},
-                {by if self.has_keys else "[]::VARCHAR[]"}, {order_by}[1], {self._results()}
+                {by if self.has_keys else "[]::VARCHAR[]"}, {order_by}[1], {self._results()},
+                {{
+                    'state': state, 'by': {by}, 'session': {session}, 'order_by': {order_by},
+                    {", ".join(f"'{name}': {name}" for name in self.options)}
+                }}
             )));
         """
 

@@ -1,4 +1,4 @@
-"""The Python side of the aggregates. DuckDB calls these with up to 2,048 groups, on its own threads."""
+"""The Python side of the aggregates. DuckDB calls these with many groups, on its own threads."""
 
 import re
 from collections.abc import Callable
@@ -19,6 +19,8 @@ from orderest_sql.engines.duckdb.values import to_column, to_options
 from orderest_sql.layout import Layout
 from orderest_sql.pipeline.arrow import to_series
 from orderest_sql.pipeline.frames import analyse_lists
+
+_MOST_GROUPS = 2048  # in one call
 
 
 def orderest_order(groups: pa.ChunkedArray, call: pa.ChunkedArray, options: pa.ChunkedArray) -> pa.Array:
@@ -46,16 +48,17 @@ def _run(
     analysis = make(Options(**settings))
     for argument in ("state", "order_by", "session"):
         check_argument(argument, call[argument]["sql"], call[argument]["type"])
+    # Many groups make many calls, which DuckDB runs side by side. A few large ones may make just one.
+    threads = 1 if len(groups) >= _MOST_GROUPS else call["threads"]
     if pa.types.is_struct(groups.type):
-        rows, sizes = read_lines(groups, call["order_by"]["type"], call["threads"])
+        rows, sizes = read_lines(groups, call["order_by"]["type"], threads)
     else:
         rows, sizes = _read_lists(groups, call)
     keys, sessions = (
         [name for name in rows.columns if name.startswith(role)] for role in ("order_by", "session")
     )
     layout = Layout.parse("state", None, keys, sessions, gap)
-    # Many groups make many calls, which DuckDB runs side by side. A few large ones may make just one.
-    return analyse_lists(rows, sizes, layout, analysis, call["threads"])
+    return analyse_lists(rows, sizes, layout, analysis, threads)
 
 
 def _read_lists(groups: pa.ChunkedArray, call: dict[str, Any]) -> tuple[pl.DataFrame, Array]:
