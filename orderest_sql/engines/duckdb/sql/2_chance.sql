@@ -13,7 +13,7 @@ CREATE OR REPLACE MACRO markov_chance_sql(questions, cells, has_groups, max_orde
                 'cells': cells,
                 'depth': (turn % (max_order + 1))::VARCHAR,
                 'whose': if(turn <= max_order, 'owner = 0', 'owner > 0'),
-                'same_owner': if(turn <= max_order, 'node.owner = so_far.pool', 'node.owner = so_far.owner'),
+                'same_owner': if(turn <= max_order, 'true', 'node.owner = so_far.owner'),
                 'same_lags': markov_each(
                     'AND node.lag# = so_far.lag#', range(1, turn % (max_order + 1) + 1), ' '
                 )
@@ -21,5 +21,5 @@ CREATE OR REPLACE MACRO markov_chance_sql(questions, cells, has_groups, max_orde
             FOR turn IN range((max_order + 1) * if(has_groups, 2, 1))
         ],
         lambda so_far, next: replace(next, '?', so_far),
-        'SELECT *, 0 AS pool, 0::DOUBLE AS chance FROM ' || questions
+        'SELECT *, 0::DOUBLE AS chance FROM ' || questions
     );

@@ -2,20 +2,15 @@
 CREATE OR REPLACE MACRO markov_prediction_sql(
     source, model, state, order_by, "by", session, gap, max_order, keys, top
 ) AS
-markov_model_sql(
-    source, model, state, order_by, "by", session, gap, max_order,
-    if(len(keys) = 0, 'true', 'struct_pack(' || markov_each(
-        '#', [format('by{} := {}', i, name) FOR name, i IN markov_columns(keys)]
-    ) || ')')
-) || markov_fill($query$
+markov_model_sql(source, model, state, order_by, "by", session, gap, max_order, 'NULL') || markov_fill($query$
 
 -- What follows a last row that is alone starts a run. A code that no context has at its depth counts as never
 -- seen, so that more histories are equal.
 last_rows AS MATERIALIZED (
     SELECT *, dense_rank() OVER (ORDER BY owner ASC, {lags_ascending}) AS history
     FROM (
-        SELECT {by_values} session_id, owner, {heeded_lags}
-        FROM (SELECT *, if(alone, 0, code) AS before0 FROM steps WHERE is_last AND session_id IS NOT NULL)
+        SELECT session_id, group_id AS owner, {heeded_lags}
+        FROM (SELECT * REPLACE (if(tied, 0, code0) AS code0) FROM events WHERE is_last AND session_id IS NOT NULL)
     )
 ),
 histories AS MATERIALIZED (SELECT DISTINCT history, owner, {lags} FROM last_rows),
@@ -54,18 +49,19 @@ ranked AS (
 )
 
 SELECT {result_keys} rank::INTEGER AS rank, state, chance AS probability
-FROM last_rows JOIN ranked USING (history) JOIN states USING (code)
+FROM last_rows JOIN sessions USING (session_id) JOIN ranked USING (history) JOIN markov_states USING (code)
 ORDER BY last_rows.session_id ASC, ranked.rank ASC
 
 $query$, MAP {
     'top': top::VARCHAR,
     'has_by': (len("by") > 0)::VARCHAR,
-    'by_values': markov_each('carried.by# AS by#, ', range(1, len(keys) + 1), ''),
-    'result_keys': markov_key_names_sql(keys, @prediction),
+    'result_keys': markov_key_names_sql(
+        ['sessions.key' || list_position("by" || session, name) FOR name IN keys], keys, @prediction
+    ),
     'lags': markov_each('lag#', range(1, max_order + 1)),
     'lags_ascending': markov_each('lag# ASC', range(1, max_order + 1)),
     'heeded_lags': markov_each('#', [
-        format('if(before{1} IN (SELECT lag{0} FROM nodes), before{1}, 1) AS lag{0}', depth, depth - 1)
+        format('if(code{1} IN (SELECT lag{0} FROM nodes), code{1}, 1) AS lag{0}', depth, depth - 1)
         FOR depth IN range(1, max_order + 1)
     ]),
     'shortlist': markov_each('#', [

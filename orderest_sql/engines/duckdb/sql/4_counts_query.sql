@@ -2,67 +2,22 @@
 --
 -- Each event opens a window: its own state and the next max_order of its run. The blocks that start at an
 -- event are its window's prefixes. `measures` names the result columns wanted, and the planner drops the work
--- for the rest: without a gap or halves, the events are sorted once.
+-- for the rest.
 CREATE OR REPLACE MACRO markov_counts_sql(source, state, order_by, "by", session, gap, max_order, measures) AS
 markov_fill($query$
 
--- The rows that have a place in the order. A missing state stays, as NULL, because it cuts the sequence.
-WITH placed AS MATERIALIZED (
-    SELECT
-        {by_columns}
-        {group_key} AS group_key,
-        {session_key} AS session_key,
-        {place} AS place,
-        {first_key} AS first_key,
-        if({has_state}, {state_key}, NULL) AS state_key,
-        {state} AS state
-    FROM {source} AS source
-    WHERE if({types_fit}, {has_place}, false)
-),
-
--- Integers, numbered in the values' order, group and sort much faster than the values do.
--- Without session columns, a group is one session.
-sessions AS MATERIALIZED (
-    SELECT
-        dense_rank() OVER (ORDER BY group_key ASC)::UINTEGER AS group_id,
-        row_number() OVER (ORDER BY group_key ASC, session_key ASC)::UINTEGER AS session_id,
-        min(place) FILTER (state_key IS NOT NULL) AS opened,
-        {by_values} group_key, session_key
-    FROM placed GROUP BY group_key, session_key
-),
+WITH {events}
 groups AS (SELECT {by_values} group_id FROM sessions GROUP BY group_id),
-states AS MATERIALIZED (
-    SELECT row_number() OVER (ORDER BY state_key ASC)::UINTEGER AS code, any_value(state) AS state, state_key
-    FROM placed WHERE state_key IS NOT NULL GROUP BY state_key
-),
-
-steps AS (
-    SELECT
-        group_id, session_id, opened, place, first_key, code,
-        lag(first_key) OVER (PARTITION BY session_id ORDER BY place ASC) AS earlier_key
-    FROM placed JOIN sessions USING (group_key, session_key) LEFT JOIN states USING (state_key)
-),
-
--- Each event, with the codes and places of the rows after it. No run goes on into a row after a pause.
-events AS (
-    SELECT
-        group_id, session_id, opened, place, code AS code0,
-        place = lag(place) OVER in_session OR place = lead(place) OVER in_session AS tied,
-        {rows_ahead}
-    FROM (SELECT *, if(coalesce({pause}, true), NULL, code) AS onward FROM steps)
-    WINDOW in_session AS (PARTITION BY session_id ORDER BY place ASC)
-    QUALIFY code IS NOT NULL
-),
 
 -- Sessions are lined up by their first event. `to_half` is how far an event lies before the second half.
 lined_up AS (
     SELECT *,
         count(*) OVER (PARTITION BY group_id) // 2 + 1
         - rank() OVER (PARTITION BY group_id ORDER BY opened ASC, session_id ASC, place ASC) AS to_half
-    FROM events
+    FROM events WHERE code0 > 0
 ),
 
--- A window ends at a missing state or a tie. Equal windows are counted once.
+-- Equal windows are counted once.
 windows AS MATERIALIZED (
     SELECT
         group_id, {codes},
@@ -110,32 +65,20 @@ FROM blocks JOIN groups USING (group_id) JOIN states USING (code) {context_joins
 ORDER BY blocks.group_id ASC, blocks.k ASC, blocks.rank ASC
 
 $query$, MAP {
-    'source': source,
-    'by_columns': markov_each('#, ', [name || ' AS by' || i FOR name, i IN markov_columns("by")], ''),
-    'by_values': markov_each('any_value(by#) AS by#, ', range(1, len("by") + 1), ''),
-    'group_key': markov_sort_key_sql(markov_columns("by")),
-    'session_key': markov_sort_key_sql(markov_columns(session)),
-    'first_key': markov_columns(order_by)[1],
-    'place': markov_place_sql(order_by),
-    'state': markov_columns([state])[1],
-    'state_key': markov_sort_key_sql(markov_columns([state])),
-    'has_state': markov_present_sql(markov_columns([state])),
-    'has_place': markov_present_sql(markov_columns(session || order_by)),
-    'types_fit': markov_type_check_sql("by" || session || order_by || [state], order_by[1], gap),
-    'pause': markov_pause_sql(gap),
+    'events': markov_events_sql(
+        source, state, order_by, "by", session, gap, max_order, 'lead',
+        'row_number() OVER (ORDER BY ' || markov_sort_key_sql(['seen.state']) || ' ASC)',
+        'dense_rank() OVER (ORDER BY ' || markov_sort_key_sql(markov_keys('seen', "by")) || ' ASC)::UINTEGER'
+    ),
+    'by_values': markov_each('any_value(key#) AS key#, ', range(1, len("by") + 1), ''),
     'max_order': max_order::VARCHAR,
     'width': (max_order + 1)::VARCHAR,
     'codes': markov_each('code#', range(max_order + 1)),
     'codes_ascending': markov_each('code# ASC', range(max_order + 1)),
     'packed_codes': markov_each(
-        format('(coalesce(code#, 0)::BIGINT << bits * ({} - #))', max_order), range(max_order + 1), ' | '
+        format('(code#::BIGINT << bits * ({} - #))', max_order), range(max_order + 1), ' | '
     ),
-    'rows_ahead': markov_each(
-        'lead(onward, #) OVER in_session AS code#, '
-        || 'lead(place, #) OVER in_session = lead(place, # + 1) OVER in_session AS tied#',
-        range(1, max_order + 1)
-    ),
-    'ends': markov_each('WHEN code# IS NULL OR tied# THEN #', range(1, max_order + 1), ' '),
+    'ends': markov_each('WHEN code# = 0 THEN #', range(1, max_order + 1), ' '),
     'halves': ('count_first' IN measures)::VARCHAR,
     'context_codes': markov_each('code#', range(max_order)),
     'in_context': markov_each('if(k > #, ranked.code#, NULL) AS code#', range(max_order)),
@@ -146,6 +89,6 @@ $query$, MAP {
     'context_joins': markov_each(
         'LEFT JOIN states AS context# ON context#.code = code#', range(max_order), ' '
     ),
-    'result_by': markov_key_names_sql("by", @block || measures),
+    'result_by': markov_key_names_sql(markov_keys('groups', "by"), "by", @block || measures),
     'measures': markov_each('blocks.#', measures)
 });
