@@ -26,13 +26,15 @@ placed AS MATERIALIZED (
 sessions AS MATERIALIZED (
     SELECT {group_id} AS group_id, row_number() OVER (ORDER BY {session_order} ASC)::UINTEGER AS session_id, *
     FROM (
-        SELECT {key_values} min(place) FILTER (state IS NOT NULL) AS opened, count(*) AS n_rows
+        SELECT {key_values} min(place) FILTER (state IS NOT NULL) AS opened
         FROM placed GROUP BY {session_identity}
     ) AS seen
 ),
 states AS MATERIALIZED (
     SELECT ({code})::INTEGER AS code, state
-    FROM (SELECT any_value(state) AS state FROM placed WHERE state IS NOT NULL GROUP BY {state_identity}) AS seen
+    FROM (
+        SELECT any_value(state) AS state FROM placed WHERE state IS NOT NULL GROUP BY {state_identity}
+    ) AS seen
 ),
 
 -- A row that has no place in the order is in no session.
@@ -84,6 +86,7 @@ $query$, MAP {
     'later_key': if(reach = 'lead', 'own_key', 'lead(own_key) OVER in_session'),
     'earlier_key': if(reach = 'lead', 'lag(own_key) OVER in_session', 'own_key'),
     'codes': markov_each(replace($$if(
-        reach(place, #) OVER in_session = reach(place, # + 1) OVER in_session, 0, reach(onward, #, 0) OVER in_session
+        reach(place, #) OVER in_session = reach(place, # + 1) OVER in_session,
+        0, reach(onward, #, 0) OVER in_session
     ) AS code#$$, 'reach', reach), range(1, max_order + 1))
 });

@@ -33,19 +33,16 @@ markov_owners AS MATERIALIZED (
 
 {events}
 
--- A node is a context of one owner. lag1 is its newest step. With joins for these look-ups, the planner would
--- take the model for far larger than the events, and hold the events in its hash tables.
+-- A node is a context of one owner, and lag1 its newest step. A pooled cell has its whole chance already.
+-- With joins for these look-ups, the planner would take the model for far larger than the events.
 cells AS MATERIALIZED (
-    SELECT dense_rank() OVER (ORDER BY owner ASC, depth ASC, {lags_ascending})::INTEGER AS node, *
-    FROM (
-        SELECT
-            if(pooled, 0, (SELECT owner FROM markov_owners WHERE group_match = group_key)) AS owner, depth,
-            {context_codes}, coalesce((SELECT code FROM markov_states WHERE spelling = next), 1) AS code,
-            probability, own, backoff
-        FROM (SELECT *, encode(state::VARCHAR) AS next, {spellings} FROM markov_model WHERE pooled OR {has_by})
-    )
+    SELECT
+        if(pooled, 0, (SELECT owner FROM markov_owners WHERE group_match = group_key)) AS owner, depth,
+        {context_codes}, coalesce((SELECT code FROM markov_states WHERE spelling = next), 1) AS code,
+        if(pooled, probability, own) AS share, if(pooled, 0, backoff) AS rest, own, backoff
+    FROM (SELECT *, encode(state::VARCHAR) AS next, {spellings} FROM markov_model WHERE pooled OR {has_by})
 ),
-nodes AS MATERIALIZED (SELECT DISTINCT node, owner, depth, {lags}, backoff FROM cells),
+nodes AS MATERIALIZED (SELECT DISTINCT owner, depth, {lags}, backoff FROM cells),
 
 $query$, MAP {
     'model': model,
@@ -65,7 +62,6 @@ $query$, MAP {
     'model_state_match': markov_match_key_sql(['state']),
     'state_order': markov_sort_key_sql(['state']),
     'lags': markov_each('lag#', range(1, max_order + 1)),
-    'lags_ascending': markov_each('lag# ASC', range(1, max_order + 1)),
     'spellings': markov_each('context[-#] AS older#', range(1, max_order + 1)),
     'context_codes': markov_each(
         'coalesce((SELECT code FROM markov_states WHERE spelling = older#), 0) AS lag#', range(1, max_order + 1)

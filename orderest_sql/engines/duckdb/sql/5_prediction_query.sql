@@ -10,7 +10,8 @@ last_rows AS MATERIALIZED (
     SELECT *, dense_rank() OVER (ORDER BY owner ASC, {lags_ascending}) AS history
     FROM (
         SELECT session_id, group_id AS owner, {heeded_lags}
-        FROM (SELECT * REPLACE (if(tied, 0, code0) AS code0) FROM events WHERE is_last AND session_id IS NOT NULL)
+        FROM (SELECT * REPLACE (if(tied, 0, code0) AS code0) FROM events)
+        WHERE is_last AND session_id IS NOT NULL
     )
 ),
 histories AS MATERIALIZED (SELECT DISTINCT history, owner, {lags} FROM last_rows),
@@ -19,15 +20,15 @@ histories AS MATERIALIZED (SELECT DISTINCT history, owner, {lags} FROM last_rows
 -- group's they need not, so more are tried, and so is code 0, with the most `own` of those left out.
 merits AS MATERIALIZED (
     SELECT *,
-        row_number() OVER (PARTITION BY node ORDER BY if(owner = 0, probability, own) DESC, code ASC)
+        row_number() OVER (PARTITION BY owner, depth, {lags} ORDER BY share DESC, code ASC)
             <= {top}::HUGEINT * if({has_by}, 8, 1) AS is_best
     FROM cells WHERE code > 1
 ),
 bounded_cells AS MATERIALIZED (
-    SELECT node, owner, depth, {lags}, code, own, is_best FROM merits
+    SELECT owner, depth, {lags}, code, share, rest, is_best FROM merits
     UNION ALL
-    SELECT node, owner, depth, {lags}, 0, max(own), owner > 0 AND depth = 0 FROM merits WHERE NOT is_best
-    GROUP BY node, owner, depth, {lags}
+    SELECT owner, depth, {lags}, 0, max(own), max(backoff), owner > 0 AND depth = 0
+    FROM merits WHERE NOT is_best GROUP BY owner, depth, {lags}
 ),
 shortlist AS ({shortlist}),
 tried AS MATERIALIZED (
@@ -66,10 +67,10 @@ $query$, MAP {
     ]),
     'shortlist': markov_each('#', [
         format(
-            'SELECT histories.*, code FROM histories JOIN bounded_cells AS cell '
-                || 'ON is_best AND cell.owner = {} AND depth = {} {}',
-            if(turn <= max_order, '0', 'histories.owner'), turn % (max_order + 1),
-            markov_each('AND cell.lag# = histories.lag#', range(1, turn % (max_order + 1) + 1), ' ')
+            'SELECT so_far.*, code FROM histories AS so_far JOIN bounded_cells AS cell '
+                || 'ON is_best AND cell.owner {} 0 AND depth = {} {}',
+            if(turn <= max_order, '=', '>'), turn % (max_order + 1),
+            markov_same_context_sql('cell', turn, max_order)
         )
         FOR turn IN range((max_order + 1) * if(len("by") > 0, 2, 1))
     ], ' UNION '),
