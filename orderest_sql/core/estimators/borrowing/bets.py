@@ -9,7 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orderest_sql.core.arrays.jit import Array, Indices, Integers, Reals, inlined, kernel, signed, unsigned
+from orderest_sql.core.arrays.jit import (
+    Array,
+    Indices,
+    Integers,
+    Reals,
+    inlined,
+    kernel,
+    signed,
+    summing,
+    unsigned,
+)
 from orderest_sql.core.arrays.numbering import number
 from orderest_sql.core.arrays.threads import in_parallel
 from orderest_sql.core.estimators.borrowing.urns import HABIT, NO_DRAW, NO_HABIT, WIDEST, Urns
@@ -96,7 +106,7 @@ def _find(keys: Integers, features: Integers, adding: bool, out: Indices) -> Non
 
 
 class _Table(NamedTuple):
-    """One urn as it is played. All but the first are by column."""
+    """One urn as it is played. All but the first and the last are by column."""
 
     log_odds: Reals  # of each cell
     n_left: Reals
@@ -104,6 +114,7 @@ class _Table(NamedTuple):
     lean: Reals
     tilt: Reals
     owed: Reals  # what earlier draws say against the log odds of each turn still to come
+    product: Reals  # by strength: the factors of an e-value whose log is not taken yet
 
 
 def _table() -> _Table:
@@ -124,8 +135,9 @@ def _open(urns: Urns, urn: int, slots: Indices, log_odds: Array, table: _Table) 
     for turn in range(urns.urn_turns[urn], urns.urn_turns[urn + 1]):
         if urns.turn_column[turn] != NO_DRAW:
             table.n_left[urns.turn_column[turn]] += 1
+        row = table.log_odds[urns.turn_row[turn] * width :]
         for column in range(width):
-            table.to_come[column] += table.log_odds[unsigned(urns.turn_row[turn] * width + column)]
+            table.to_come[column] += row[column]
     return width
 
 
@@ -136,11 +148,30 @@ def _lean(urns: Urns, urn: int, turn: int, width: int, table: _Table) -> float:
     Returns the weight of each of those turns in that mean.
     """
     weight = urns.is_whole[urn] / max(1, urns.urn_turns[urn + 1] - turn - 1)
+    row = table.log_odds[urns.turn_row[turn] * width :]
     for column in range(width):
-        own = table.log_odds[unsigned(urns.turn_row[turn] * width + column)]
-        table.to_come[column] -= own
-        table.lean[column] = own - weight * table.to_come[column]
+        table.to_come[column] -= row[column]
+        table.lean[column] = row[column] - weight * table.to_come[column]
     return float(weight)
+
+
+@summing
+def _tilt(table: _Table, width: int, strength: float, base: float) -> None:
+    """Set each `tilt` to exp(strength (lean - base)), as the 256th power of a series. It is twice as quick."""
+    for column in range(width):
+        x = strength * (table.lean[column] - base) * (1 / 256)
+        tail = 1 / 24 + x * (1 / 120 + x * (1 / 720 + x * (1 / 5040)))
+        value = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * tail)))
+        table.tilt[column] = value**256 if table.n_left[column] else 0.0
+
+
+@summing
+def _tilted_then_doubled(table: _Table, width: int) -> float:
+    tilted = 0.0
+    for column in range(width):
+        tilted += table.n_left[column] * table.tilt[column]
+        table.tilt[column] *= table.tilt[column]
+    return tilted
 
 
 @kernel
@@ -149,26 +180,26 @@ def _score(
 ) -> None:
     """The log of each group's e-value at the `weakest` strength, and in each later row at twice the last."""
     for group, fold in enumerate(folds):
+        for strength in range(len(out)):
+            table.product[strength] = 1.0
         for urn in range(urns.group_urns[group], urns.group_urns[group + 1]):
-            width = _open(urns, urn, slots, log_odds[fold], table)
+            width, size = _open(urns, urn, slots, log_odds[fold], table), 0.0
+            for column in range(width):
+                size += table.n_left[column]
             for turn in range(urns.urn_turns[urn], urns.urn_turns[urn + 1]):
-                drawn, size = signed(urns.turn_column[turn]), 0.0
+                drawn = signed(urns.turn_column[turn])
                 if drawn == NO_DRAW:
                     break
                 _lean(urns, urn, turn, width, table)
-                for column in range(width):
-                    size += table.n_left[column]
-                    if table.n_left[column]:
-                        table.tilt[column] = math.exp(weakest * (table.lean[column] - table.lean[drawn]))
-                    else:
-                        table.tilt[column] = 0.0
+                _tilt(table, width, weakest, table.lean[drawn])
                 for strength in range(len(out)):
-                    tilted = 0.0
-                    for column in range(width):
-                        tilted += table.n_left[column] * table.tilt[column]
-                        table.tilt[column] *= table.tilt[column]
-                    out[strength, group] += math.log(size / tilted)
-                table.n_left[drawn] -= 1
+                    table.product[strength] *= size / _tilted_then_doubled(table, width)
+                    if not 1e-50 < table.product[strength] < 1e50:
+                        out[strength, group] += math.log(table.product[strength])
+                        table.product[strength] = 1.0
+                table.n_left[drawn], size = table.n_left[drawn] - 1, size - 1
+        for strength in range(len(out)):
+            out[strength, group] += math.log(table.product[strength])
 
 
 @kernel
