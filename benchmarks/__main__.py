@@ -5,11 +5,12 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.large import large
-from benchmarks.suites import counts, functions, interfaces, repeats, rivals, shapes, startup
+from benchmarks.matrix import functions, interfaces, shapes
+from benchmarks.suites import aggregates, counts, repeats, rivals, startup
 
 SUITES = {
     suite.__name__: suite
-    for suite in (rivals, functions, shapes, repeats, counts, startup, interfaces, large)
+    for suite in (rivals, functions, interfaces, shapes, aggregates, repeats, counts, startup, large)
 }
 
 if __name__ == "__main__":

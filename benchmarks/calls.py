@@ -1,4 +1,4 @@
-"""Every public function, expression, macro and command, as a call on an `Input`."""
+"""Our calls and the rivals', each on an `Input`."""
 
 import os
 import subprocess
@@ -13,6 +13,7 @@ from benchmarks import handwritten_counts, rivals
 from benchmarks.measure import Cost, cost_of, in_new_process
 
 MAX_ORDER = 4
+WARM_UP = 200_000  # rows, which load the kernels and start the thread pools
 PLAIN = {"by": "user", "order_by": "ts", "max_order": MAX_ORDER}
 
 
@@ -31,8 +32,8 @@ class Input:
         return con
 
 
-def on_frame(function, convert=lambda frame: frame, **options):
-    return lambda given: partial(function, convert(given.frame), "page", **given.options, **options)
+def on_frame(function, **options):
+    return lambda given: partial(function, given.frame, "page", **given.options, **options)
 
 
 def on_relation(function, **options):
@@ -85,24 +86,17 @@ def by_hand_in_sql(name):
 
 AGGREGATES = ["markov_order", "bic_order", "chi_order", "markov_estimate", "markov_scores"]
 COUNTS = ["block_counts", "conditional_frequencies"]
+FROM_COUNTS = ["estimate_from_counts", "scores_from_counts"]
 OURS = {
     "estimate_order": on_frame(oe.estimate_order),
     "estimate_order, BIC": on_frame(oe.estimate_order, methods="bic"),
-    "estimate_order, χ_n": on_frame(oe.estimate_order, methods="chi"),
-    "estimate_order, relation": on_relation(oe.estimate_order),
     "estimate_order, relation, BIC": on_relation(oe.estimate_order, methods="bic"),
-    "estimate_order, path": lambda given: partial(oe.estimate_order, given.path, "page", **given.options),
-    "estimate_order, Arrow": on_frame(oe.estimate_order, pl.DataFrame.to_arrow),
-    "estimate_order, pandas": on_frame(oe.estimate_order, pl.DataFrame.to_pandas),
-    **{name: on_frame(getattr(oe, name)) for name in ["order_scores", "key_histories", "order_mix", *COUNTS]},
-    "estimate_order, borrowing": on_frame(oe.estimate_order, borrow=True),
-    **{name: on_frame(getattr(oe, name)) for name in ["order_tests", "recommend_order", "fit"]},
-    **{name: on_counts(getattr(oe, name)) for name in ["estimate_from_counts", "scores_from_counts"]},
+    **{name: on_frame(getattr(oe, name)) for name in COUNTS},
+    **{name: on_counts(getattr(oe, name)) for name in FROM_COUNTS},
     **{f"Polars {name}": in_agg(getattr(oe, name)) for name in AGGREGATES},
     **{f"SQL {name}": aggregate(name) for name in AGGREGATES},
     "SQL markov_estimate_order, BIC": macro("markov_estimate_order", ", methods := ['bic']"),
     **{f"SQL markov_{name}": macro(f"markov_{name}") for name in COUNTS},
-    "simulate": lambda given: partial(oe.simulate, n_groups=given.frame.height // 100, n_events=100),
 }
 THEIRS = {
     "hand-written SQL": lambda given: partial(rivals.sql_bic, given.con, MAX_ORDER),
@@ -114,7 +108,7 @@ THEIRS = {
 
 def _measure(name, path, options):
     prepare = (OURS | THEIRS)[name]
-    prepare(Input(path, options, n_rows=200_000))()  # loads the kernels and starts the thread pools
+    prepare(Input(path, options, n_rows=WARM_UP))()
     return cost_of(prepare(Input(path, options)))
 
 

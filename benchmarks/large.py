@@ -11,12 +11,12 @@ CAP = 3 * 10**9
 SIZES = (20_000_000, 200_000_000)
 
 
-def _capped(files, role):
+def _capped(function, files, role):
     """Seconds and peak resident bytes of the whole process, mapped temporary files included."""
     resource.setrlimit(resource.RLIMIT_DATA, (CAP, CAP))
-    oe.estimate_order(oe.simulate(), "page", order_by="ts", **{role: "user_id"})
+    function(oe.simulate(), "page", order_by="ts", **{role: "user_id"})
     start = time.perf_counter()
-    oe.estimate_order(files, "page", order_by="ts", **{role: "user"})
+    function(files, "page", order_by="ts", **{role: "user"})
     return time.perf_counter() - start, memory("VmHWM")
 
 
@@ -28,7 +28,11 @@ def large(folder):
     row = table(
         "Larger than memory, with the heap capped at 3 GB", "call", *columns, "ratio", "peak resident GB"
     )
-    for name, role in [("per user", "by"), ("pooled", "session")]:
-        runs = [in_new_process(_capped, str(folder / str(n) / "*.parquet"), role) for n in SIZES]
+    for name, function, role in [
+        ("estimate_order, per user", oe.estimate_order, "by"),
+        ("estimate_order, pooled", oe.estimate_order, "session"),
+        ("report, per user", oe.report, "by"),
+    ]:
+        runs = [in_new_process(_capped, function, str(folder / str(n) / "*.parquet"), role) for n in SIZES]
         small, big = (seconds / n * 1e9 for (seconds, _), n in zip(runs, SIZES, strict=True))
         row(name, f"{small:.0f}", f"{big:.0f}", f"{big / small:.2f}", f"{runs[-1][1] / 1e9:.2f}")

@@ -48,3 +48,8 @@ def write_large(folder, n_events, n_users, n_states=20, seed=0):
     for start in range(0, n_events, per_file):
         users = rng.integers(n_users, size=min(per_file, n_events - start))
         clicks(users, n_states, rng, history, start).write_parquet(folder / f"{start:012}.parquet")
+
+
+def saved(folder, frame):
+    frame.write_parquet(path := folder / "events.parquet")
+    return path
