@@ -17,7 +17,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 
-from orderest_sql.engines.duckdb.quoting import quote_name, quote_text
+from orderest_sql.engines.duckdb.quoting import quote_name
 from orderest_sql.layout import NANOSECONDS, ROW_ORDER
 
 WORDS = ["b", "B", "", "é", "a'b", "a\0", "a", "a word too long to be inlined"]
@@ -42,6 +42,10 @@ VALUES = [
     pl.Series([NEW_YEAR, NEW_YEAR + timedelta(hours=1)]).dt.replace_time_zone("Asia/Kolkata"),
     pl.Series([10**18, 10**18 + 1, 10**18 + 2]).cast(pl.Datetime("ns")),
 ]
+
+
+def quote_text(text):
+    return "'" + text.replace("'", "''") + "'"
 
 
 class Clock(NamedTuple):

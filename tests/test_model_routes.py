@@ -7,9 +7,9 @@ import pytest
 
 import orderest_sql as oe
 from orderest_sql.engines.duckdb.counts import macro_script
-from orderest_sql.engines.duckdb.quoting import quote_text
 from orderest_sql.pipeline import partitions
 from tests import messy, naive, naive_model
+from tests.messy import quote_text
 
 KINDS = {
     "frame": lambda case: case.frame,

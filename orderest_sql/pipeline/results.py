@@ -85,21 +85,16 @@ def packed(analysis: Analysis, values: pl.DataFrame) -> pl.Series:
     if not isinstance(analysis, Scores):
         return values.to_struct()
     n_orders = analysis.options.max_order + 1
-    return _as_lists(values.to_struct(), np.full(values.height // n_orders, n_orders))
+    return _as_lists(values.to_struct(), n_orders)
 
 
 def packed_type(analysis: Analysis) -> pl.DataType:
     return packed(analysis, value_schema(analysis).to_frame()).dtype
 
 
-def _as_lists(values: pl.Series, sizes: Array) -> pl.Series:
-    """Consecutive values in lists of these sizes."""
-    owners = pl.Series(np.repeat(np.arange(len(sizes), dtype=np.uint32), sizes)).set_sorted()
-    rows = pl.DataFrame({"owner": owners, "value": values})
-    lists = rows.group_by("owner", maintain_order=True).agg("value").get_column("value")
-    if sizes.all():
-        return lists
-    return pl.concat([values.clear().implode(), lists]).gather(np.cumsum(sizes > 0) * (sizes > 0))
+def _as_lists(values: pl.Series, length: int) -> pl.Series:
+    """Consecutive values in lists of this length."""
+    return values.reshape((len(values) // length, length)).arr.to_list()
 
 
 def _series(name: str, values: Array, kind: Kind, states: pl.Series) -> pl.Series:
@@ -115,7 +110,8 @@ def _series(name: str, values: Array, kind: Kind, states: pl.Series) -> pl.Serie
     if kind is Kind.STATE:
         return states.gather(_with_nulls(values))
     if kind is Kind.CONTEXT:
-        return _as_lists(states.gather(values[values != NULL]), (values != NULL).sum(axis=1))
+        longest = max(1, int((values != NULL).any(axis=0).sum()))
+        return _as_lists(states.gather(_with_nulls(values[:, :longest].ravel())), longest).list.drop_nulls()
     return _with_nulls(values)
 
 

@@ -6,8 +6,8 @@ import pytest
 
 import orderest_sql as oe
 from orderest_sql.engines.duckdb.counts import macro_script
-from orderest_sql.engines.duckdb.quoting import quote_text
 from tests import messy, naive
+from tests.messy import quote_text
 
 
 def run_on_polars(function, frame, *arguments, **options):

@@ -18,7 +18,7 @@ from polars.testing import assert_frame_equal
 import orderest_sql as oe
 from orderest_sql import progress
 from orderest_sql.core import driver
-from orderest_sql.core.arrays import memory
+from orderest_sql.core.arrays import memory, threads
 from orderest_sql.pipeline import partitions, text
 from tests import messy
 
@@ -141,6 +141,22 @@ def test_batches_threads_and_row_order_change_nothing(clicks, monkeypatch):
         monkeypatch.setattr(driver, "HUGE_BATCH", 50_000)
         relation = duckdb.connect(config={"threads": threads}).from_arrow(clicks.to_arrow())
         assert_frame_equal(oe.order_scores(relation, "page", **LAYOUT).pl(), expected, check_exact=True)
+
+
+@pytest.mark.parametrize("function", [oe.estimate_order, oe.order_scores, oe.order_tests, oe.recommend_order])
+def test_one_pooled_group_is_shared_among_threads_and_gives_the_same(clicks, function, monkeypatch):
+    pools, results = [], []
+
+    def pool(size, **options):
+        pools.append(threads.lent())
+        return ThreadPoolExecutor(size, **options)
+
+    monkeypatch.setattr(threads, "ThreadPoolExecutor", pool)
+    for n_threads in (1, 2, 3):
+        relation = duckdb.connect(config={"threads": n_threads}).from_arrow(clicks.to_arrow())
+        results.append(function(relation, "page", session="user_id", order_by="ts", max_order=3).pl())
+        assert max(pools, default=1) == n_threads
+        assert_frame_equal(results[-1], results[0], check_exact=True)
 
 
 def test_row_order_holds_inside_a_large_polars_aggregation(clicks):

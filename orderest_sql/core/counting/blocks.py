@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from orderest_sql.core.arrays.jit import Array, Codes, Integers, kernel, unsigned
+from orderest_sql.core.arrays.jit import Codes, Integers, kernel
+from orderest_sql.core.arrays.numbering import find_slot
 from orderest_sql.core.counting.runs import Lineup
 
 
@@ -16,11 +17,11 @@ class Blocks:
     def __init__(self, lineup: Lineup, deepest: Integers) -> None:
         """Each group is numbered up to its `deepest` order."""
         self._by_order = [np.zeros_like(lineup.tape), lineup.tape]
-        n_slots = 4 * int(np.diff(lineup.offsets).max(initial=0))
-        keys, numbers = np.empty(n_slots, np.int64), np.empty(n_slots, np.int32)
+        longest = int(np.diff(lineup.offsets).max(initial=0))
+        pairs, space = np.empty((longest, 2), np.int64), np.empty(4 * longest + 2, np.int32)
         for k in range(1, int(deepest.max(initial=0)) + 1):
             self._by_order.append(np.empty_like(lineup.tape))
-            _extend(lineup, np.flatnonzero(deepest >= k), self[k - 1], keys, numbers, self[k])
+            _extend(lineup, np.flatnonzero(deepest >= k), self[k - 1], pairs, space, self[k])
 
     def __getitem__(self, k: int) -> Codes:
         return self._by_order[k + 1]
@@ -28,24 +29,21 @@ class Blocks:
 
 @kernel
 def _extend(
-    lineup: Lineup, groups: Integers, shorter: Codes, keys: Array, numbers: Codes, out: Codes
+    lineup: Lineup, groups: Integers, shorter: Codes, pairs: Integers, space: Codes, out: Codes
 ) -> None:
     """Number the pairs of a shorter block and the next state as they appear, through a hash table."""
     for group in groups:
-        start, stop, bits, n_blocks = lineup.offsets[group], lineup.offsets[group + 1], 0, 0
+        start, stop, bits, n_blocks = lineup.offsets[group], lineup.offsets[group + 1], 1, 0
         while 1 << bits < 2 * (stop - start):
             bits += 1
-        for slot in range(1 << bits if bits else 0):
-            keys[slot] = -1
+        table = space[: 1 << bits]
+        table.fill(-1)
         for at in range(start, stop):
             if lineup.tape[at] < 0 or shorter[at - 1] < 0:
                 out[at] = -1
                 continue
-            key = np.int64(shorter[at - 1]) << 32 | lineup.tape[at]
-            slot = unsigned(np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - bits))
-            while keys[slot] != key:
-                if keys[slot] < 0:
-                    keys[slot], numbers[slot], n_blocks = key, n_blocks, n_blocks + 1
-                else:
-                    slot = unsigned((slot + 1) & ((1 << bits) - 1))
-            out[at] = numbers[slot]
+            slot = find_slot(shorter[at - 1], lineup.tape[at], pairs, table, bits)
+            if table[slot] < 0:
+                pairs[n_blocks, 0], pairs[n_blocks, 1] = shorter[at - 1], lineup.tape[at]
+                table[slot], n_blocks = n_blocks, n_blocks + 1
+            out[at] = table[slot]

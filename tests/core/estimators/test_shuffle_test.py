@@ -11,6 +11,10 @@ from scipy.special import xlogy
 
 import orderest_sql as oe
 from benchmarks import accuracy, families, mixtures
+from orderest_sql.core.arrays.threads import lending
+from orderest_sql.core.counting.blocks import Blocks
+from orderest_sql.core.counting.runs import GapRule, Rows, line_up_rows
+from orderest_sql.core.estimators.shuffle_test import deepest_shown
 from tests.core.tapes import shuffles
 from tests.naive_bayes import sample
 
@@ -161,3 +165,18 @@ def test_real_logs_have_memory_within_their_cases(data_dir, name, columns, least
     state, session, order_by = columns
     found = oe.estimate_order(data_dir / f"{name}.parquet", state, session=session, order_by=order_by)
     assert found["at_least"].item() >= least
+
+
+@pytest.mark.parametrize("order", [0, 1, 3, None])
+def test_lags_tried_ahead_on_idle_threads_change_nothing(order):
+    """With `None` the sequence has a period of six, so the deep lags have no shuffle to try."""
+    for seed in range(8):
+        pages = oe.simulate(order=order or 0, n_groups=1, n_events=400, n_states=3, seed=seed)["page"]
+        states = np.resize([0, 0, 1, 0, 2, 1], 400) if order is None else pages.rank("dense").to_numpy() - 1
+        rows = Rows(np.arange(0, 401, 40), states.astype(np.int32), np.arange(400)[None])
+        lineup, deepest = line_up_rows(rows, np.array([0, 10]), GapRule(), 3), np.array([6])
+        shown = []
+        for threads in (1, 2, 4):
+            with lending(threads):
+                shown += deepest_shown(lineup, Blocks(lineup, deepest - 1), deepest).tolist()
+        assert shown == shown[:1] * 3

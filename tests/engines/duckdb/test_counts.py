@@ -7,7 +7,8 @@ import pytest
 
 import orderest_sql as oe
 from orderest_sql.engines.duckdb.counts import SOURCE, as_temporary, macro_script
-from orderest_sql.engines.duckdb.quoting import quote_name, quote_text
+from orderest_sql.engines.duckdb.quoting import quote_name
+from tests.messy import quote_text
 
 CLICKS = """
     CREATE TABLE clicks AS

@@ -7,8 +7,8 @@ import pytest
 import orderest_sql as oe
 from benchmarks import sites
 from orderest_sql.aggregates import TABLE_MACROS
-from orderest_sql.engines.duckdb.quoting import quote_text
 from tests import messy
+from tests.messy import quote_text
 
 CLICKS = oe.simulate(order=[0, 1, 2], n_groups=12, n_events=150)
 VISITS, _ = sites.visitors(400, 30, sites.SITES[0], [0.3, 0.7], np.random.default_rng(1))

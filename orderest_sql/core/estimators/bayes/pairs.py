@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orderest_sql.core.arrays.jit import Indices, Integers, Reals, inlined, kernel, signed, summing, unsigned
+from orderest_sql.core.arrays.jit import Indices, Integers, Reals, inlined, kernel, summing, unsigned
 from orderest_sql.core.arrays.memory import offsets_of
 from orderest_sql.core.counting.bins import MOST_BINS, Bins
 from orderest_sql.core.counting.steps import Step
