@@ -136,10 +136,10 @@ def clicks():
 
 def test_batches_threads_and_row_order_change_nothing(clicks, monkeypatch):
     expected = oe.order_scores(clicks.sort("user_id", "ts"), "page", **LAYOUT)
-    for batch, threads in [(999, 1), (20_000, 5)]:
+    for batch, n_threads in [(999, 1), (20_000, 5)]:
         monkeypatch.setattr(driver, "LARGEST_BATCH", batch)
         monkeypatch.setattr(driver, "HUGE_BATCH", 50_000)
-        relation = duckdb.connect(config={"threads": threads}).from_arrow(clicks.to_arrow())
+        relation = duckdb.connect(config={"threads": n_threads}).from_arrow(clicks.to_arrow())
         assert_frame_equal(oe.order_scores(relation, "page", **LAYOUT).pl(), expected, check_exact=True)
 
 

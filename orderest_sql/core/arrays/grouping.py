@@ -58,7 +58,8 @@ def group_rows(codes: Codes, n_codes: int, states: Codes, keys: Sequence[Integer
             _scatter(codes[parts[i]], shift, starts[i].copy(), frozen(source[parts[i]]), target)
 
     def within_buckets(part: slice) -> None:
-        own = buckets[slice(*np.searchsorted(buckets, [part.start, part.stop]) + (0, 1))]
+        first, last = np.searchsorted(buckets, [part.start, part.stop])
+        own = buckets[first : last + 1]
         for _, column in columns:
             _spread(
                 moved_codes, own, places.copy(), np.empty(np.diff(own).max(initial=0), column.dtype), column

@@ -43,7 +43,7 @@ def _fill(windows: Windows, counts: Reals, greatest: Reals, out: Bins) -> None:
         n_states = windows.n_states[group]
         for state in range(n_states):
             counts[state] = 0
-        for i in range(windows.spans[windows.groups[group]], windows.spans[windows.groups[group + 1]]):
+        for i in range(windows.offsets[group], windows.offsets[group + 1]):
             counts[unsigned(windows.tape[windows.ends[i]])] += windows.weights[i]
 
         too_rare = 1.0

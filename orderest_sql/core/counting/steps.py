@@ -35,7 +35,7 @@ class Step(NamedTuple):
     n_scored: Reals  # each group's order-k blocks, with those whose table is left out
     group_tables: Indices
     table_total: Reals
-    table_parent: Indices  # the row of step k - 1 that has this context (the span, in step 0)
+    table_parent: Indices  # the row of step k - 1 that has this context (the group, in step 0)
     table_end: Indices  # a place on the tape that the context comes just before
     table_rows: Indices
     table_columns: Indices
@@ -70,21 +70,22 @@ class _ByState(NamedTuple):
 
 def steps(windows: Windows) -> Iterator[Step]:
     """Steps 0 to `max_order`. Each overwrites the one before, and they use up `windows`."""
-    n_groups, n_spans, n = len(windows.n_states), len(windows.spans) - 1, int(windows.spans[-1])
+    n_groups, n = len(windows.n_states), int(windows.offsets[-1])
     # A context that is carried on stands for two events or more.
-    most_tables = max(n_spans, min(n, int(windows.n_scored[:, 0].sum()) // 2)) + 1
+    most_tables = max(n_groups, min(n, int(windows.n_scored[:, 0].sum()) // 2)) + 1
 
     allocate = partial(scratch, n_siblings=6)
 
     def per_table() -> list[Indices]:
         return [allocate(most_tables, np.uint32) for _ in range(3)]
 
-    source = _Partition._make([windows.ends, windows.weights, *per_table(), windows.groups.copy()])
+    groups = np.arange(n_groups + 1, dtype=np.uint32)
+    source = _Partition._make([windows.ends, windows.weights, *per_table(), groups])
     target = _Partition._make(
-        [allocate(n + 1, np.uint32), allocate(n + 1, np.uint32), *per_table(), np.zeros_like(windows.groups)]
+        [allocate(n + 1, np.uint32), allocate(n + 1, np.uint32), *per_table(), np.zeros_like(groups)]
     )
-    source.starts[:n_spans], source.stops[:n_spans] = windows.spans[:-1], windows.spans[1:]
-    source.parents[:n_spans] = np.arange(n_spans)
+    source.starts[:n_groups], source.stops[:n_groups] = windows.offsets[:-1], windows.offsets[1:]
+    source.parents[:n_groups] = groups[:-1]
     blank = Step(
         k=0,
         n_states=windows.n_states,

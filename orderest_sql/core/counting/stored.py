@@ -124,8 +124,7 @@ class StoredCounts:
             tape=line_up(sessions, groups[:-1], groups, self.n_codes).tape,
             ends=np.repeat(places[1:] - 1, n_full + 1).astype(np.uint32),
             weights=weights,
-            spans=starts[first_blocks].astype(np.uint32),
-            groups=groups.astype(np.uint32),
+            offsets=starts[first_blocks].astype(np.uint32),
             n_states=self.n_states,
             n_scored=np.minimum(self.n_scored, self.n_scored[:, [min_depth]]),
         )

@@ -75,9 +75,8 @@ class Pairs:
     def __init__(self, windows: Windows, bins: Bins) -> None:
         self._bins, self._worths, first_pair = bins, worth_of(bins.share), offsets_of(bins.n_bins**2)
         shape = windows.n_scored.shape[1], len(bins.groups)
-        self._skipping = _Skipping(
-            np.zeros(shape), *np.zeros((2, *shape, N_SUMS)), np.empty(first_pair[-1]), first_pair
-        )
+        returns, given_last = np.zeros((2, *shape, N_SUMS))
+        self._skipping = _Skipping(np.zeros(shape), returns, given_last, np.empty(first_pair[-1]), first_pair)
         _score_lags(
             windows, bins, self._worths, _work(), np.zeros((2, shape[0], MOST_BINS**2)), self._skipping
         )
@@ -128,7 +127,7 @@ def _score_pairs(seens: Reals, means: Reals, variances: Reals, n_pairs: int, tot
 def _add_total(totals: Reals, listed: Indices, n_listed: int, place: int, total: float) -> int:
     listed[unsigned(n_listed)], is_new = place, totals[place] == 0
     totals[place] += total
-    return n_listed + is_new
+    return n_listed + int(is_new)
 
 
 @kernel
@@ -142,7 +141,7 @@ def _score_step(
     echo_factors: Reals,
     returns: Reals,
 ) -> None:
-    """Pool each group's pairs over the tables, and score them. Tables are small, so only what occurs is listed."""
+    """Pool each group's pairs over the tables, and score those that can occur."""
     pooled = work.pooled
     for at in range(len(bins.groups)):
         group, n_bins, bin_of = bins.groups[at], bins.n_bins[at], bins.of_state[bins.first_state[at] :]
@@ -230,7 +229,7 @@ def _score_lags(
             _clear(with_next[n_lags], n_bins * n_bins)
             _clear(with_last[n_lags], n_bins * n_bins * (n_lags > 2))
             n_lags += 1
-        for i in range(windows.spans[windows.groups[group]], windows.spans[windows.groups[group + 1]]):
+        for i in range(windows.offsets[group], windows.offsets[group + 1]):
             end, weight = windows.ends[i], np.float64(windows.weights[i])
             x, last = bin_of[unsigned(tape[end])], bin_of[unsigned(max(0, tape[unsigned(end - 1)]))]
             gain = weight * worth[x] * (last > 0)  # bin 0 is no one state, so it is no context

@@ -157,7 +157,7 @@ def _lean(urns: Urns, urn: int, turn: int, width: int, table: _Table) -> float:
 
 @summing
 def _tilt(table: _Table, width: int, strength: float, base: float) -> None:
-    """Set each `tilt` to exp(strength (lean - base)), as the 256th power of a series. It is twice as quick."""
+    """Set each `tilt` to exp(strength (lean - base)), as a series to the 256th power: twice as quick."""
     for column in range(width):
         x = strength * (table.lean[column] - base) * (1 / 256)
         tail = 1 / 24 + x * (1 / 120 + x * (1 / 720 + x * (1 / 5040)))

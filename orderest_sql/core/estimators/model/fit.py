@@ -7,11 +7,10 @@ import numpy as np
 
 from orderest_sql.core.analysis import NULL, Kind, Learnt, Result
 from orderest_sql.core.arrays.jit import Codes, Indices, Reals, kernel
-from orderest_sql.core.arrays.memory import offsets_of
 from orderest_sql.core.arrays.numbering import number
 from orderest_sql.core.counting.batch import Source
 from orderest_sql.core.counting.runs import Lineup
-from orderest_sql.core.counting.windows import Spans, windows_of
+from orderest_sql.core.counting.windows import windows_of
 from orderest_sql.core.estimators.model.folds import MOST_TRIALS, Hand, deal, latest, sample, tune_levels
 from orderest_sql.core.estimators.model.heldout import tune_starts
 from orderest_sql.core.estimators.model.pruning import Layer, Pruner
@@ -96,9 +95,8 @@ class _Leaning:
             int(LATEST_SHARE * len(groups.tape)) // MOST_TRIALS, len(groups.n_events) // FEWEST_GROUPS
         )
         chosen = np.arange(len(groups.n_events)) % max(1, stride) == 0
-        spans = Spans(groups.offsets[:-1][chosen], groups.offsets[1:][chosen], offsets_of(chosen))
-        tree = Tree(windows_of(groups, pooled.max_order, spans=spans))
-        share = min(LATEST_SHARE, MOST_TRIALS / max(1, (spans.stops - spans.starts).sum()))
+        tree = Tree(windows_of(groups, pooled.max_order, chosen=chosen))
+        share = min(LATEST_SHARE, MOST_TRIALS / max(1, np.diff(groups.offsets)[chosen].sum()))
         hand = latest(groups, share * chosen)
         # The pooled model must not have seen these events either.
         held_out = np.full(len(hand.ends), pooled.uniform[0])
