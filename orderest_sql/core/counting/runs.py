@@ -63,6 +63,11 @@ class Lineup(NamedTuple):
     n_tied: Integers
     n_skipped: Integers
 
+    @property
+    def n_transitions(self) -> Integers:
+        """A tape has the events and a mark for each run, whose first event is no transition."""
+        return 2 * self.n_events - np.diff(self.offsets)
+
 
 def float_key(values: np.ndarray) -> Integers:
     """Integers that sort as these floats do."""

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from orderest_sql.core.analysis import NULL, Kind, Learnt, Result
-from orderest_sql.core.arrays.jit import Codes, Indices, Reals, kernel
+from orderest_sql.core.arrays.jit import Array, Codes, Indices, Integers, Reals, kernel
+from orderest_sql.core.arrays.memory import offsets_of
 from orderest_sql.core.arrays.numbering import number
 from orderest_sql.core.counting.batch import Source
 from orderest_sql.core.counting.runs import Lineup
 from orderest_sql.core.counting.windows import windows_of
-from orderest_sql.core.estimators.model.folds import MOST_TRIALS, Hand, deal, latest, sample, tune_levels
+from orderest_sql.core.estimators.model.folds import MOST_TRIALS, N_PLACES, Hand, latest, sample, tune_levels
 from orderest_sql.core.estimators.model.heldout import tune_starts
 from orderest_sql.core.estimators.model.pruning import Layer, Pruner
 from orderest_sql.core.estimators.model.rows import MODEL, model_rows
@@ -20,7 +21,7 @@ from orderest_sql.core.estimators.model.tree import Tree, working
 from orderest_sql.core.options import Options
 
 # The groups' settings are chosen on the latest events of some of them, since it is their future that matters.
-LATEST_SHARE, FEWEST_GROUPS = 0.2, 64
+LATEST_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -58,8 +59,7 @@ class _Pooled:
         self.tree = Tree(windows_of(lineup, max_order))
         # One share more than there are states, for any state that was never seen.
         self.uniform = 1 / (lineup.n_states + 1)
-        dealt = deal(lineup)
-        hand = sample(lineup, dealt)
+        hand = sample(lineup)
         held_out = np.full(len(hand.ends), self.uniform[0])
         pruner = Pruner(
             self.tree, [level.settings for level in tune_levels(self.tree, hand, held_out)], self.uniform
@@ -91,12 +91,9 @@ class _Leaning:
         self.letter_of = np.zeros(pooled.alphabet.max(initial=0) + 1, np.int32)
         self.letter_of[pooled.alphabet] = np.arange(len(pooled.alphabet))
 
-        stride = min(
-            int(LATEST_SHARE * len(groups.tape)) // MOST_TRIALS, len(groups.n_events) // FEWEST_GROUPS
-        )
-        chosen = np.arange(len(groups.n_events)) % max(1, stride) == 0
+        chosen = _some_groups(groups.n_transitions)
         tree = Tree(windows_of(groups, pooled.max_order, chosen=chosen))
-        share = min(LATEST_SHARE, MOST_TRIALS / max(1, np.diff(groups.offsets)[chosen].sum()))
+        share = min(LATEST_SHARE, MOST_TRIALS / max(1, groups.n_transitions[chosen].sum()))
         hand = latest(groups, share * chosen)
         # The pooled model must not have seen these events either.
         held_out = np.full(len(hand.ends), pooled.uniform[0])
@@ -129,6 +126,15 @@ class _Leaning:
     def _at_start(self, root: Layer, cells: Indices) -> Reals:
         """The chances that a group's level 0 gives to the first event of a run."""
         return root.own + root.backoff[root.level.cell_row] * self.pooled.starts.chance[cells]
+
+
+def _some_groups(n_transitions: Integers) -> Array:
+    """Those that overlap evenly spaced stretches of all transitions, so that any sizes give enough trials."""
+    bounds = offsets_of(n_transitions)
+    share = 1 / max(1, int(LATEST_SHARE * bounds[-1]) // MOST_TRIALS)
+    period, phase = np.divmod(bounds * N_PLACES / max(1, bounds[-1]), 1)
+    chosen: Array = (phase[:-1] < share) | (period[:-1] < period[1:])
+    return chosen
 
 
 def _start_layer(tree: Tree, settings: Reals, targets: Reals) -> Layer:

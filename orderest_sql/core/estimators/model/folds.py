@@ -11,19 +11,12 @@ from orderest_sql.core.estimators.model.tree import Tree, working
 from orderest_sql.core.estimators.model.tuning import Trials, Tuned, tune
 
 N_FOLDS = 10
-# A larger group's settings are chosen on about this many of its transitions.
-MOST_TRIALS = 1 << 17
+# A larger group's settings are chosen on about this many of its transitions, from this many places or more.
+MOST_TRIALS, N_PLACES = 1 << 17, 64
 
 # Multiples of the golden ratio spread evenly, and keep step with no cycle in the data.
 _GOLDEN = (5**0.5 - 1) / 2
 _ANY_STATE = 2**31 - 1
-
-
-class Deal(NamedTuple):
-    """Each transition's ticket, in order: a number from 0 up to N_FOLDS, whose whole part is the fold."""
-
-    tickets: Array
-    n_transitions: Integers  # each group's
 
 
 class Hand(NamedTuple):
@@ -37,24 +30,31 @@ class Hand(NamedTuple):
         return np.repeat(np.arange(len(self.groups) - 1, dtype=np.uint32), np.diff(self.groups))
 
 
-def deal(lineup: Lineup) -> Deal:
-    """Whole visits share a ticket where a group has many, or else whole runs, or else nothing does."""
-    dealt = Deal(working(int(lineup.n_events.sum()), np.float32), np.zeros_like(lineup.n_events))
-    _deal(lineup, dealt)
-    return dealt
+def deal(lineup: Lineup, longest: Integers) -> Array:
+    """Each transition's ticket, in order: a number from 0 up to N_FOLDS, whose whole part is the fold.
+
+    Whole visits share a ticket where a group has many, or else whole runs, or else nothing does. No more
+    transitions share one than the group's `longest`.
+    """
+    tickets = working(int(lineup.n_events.sum()), np.float32)
+    _deal(lineup, longest, tickets)
+    return tickets
 
 
-def draw(lineup: Lineup, dealt: Deal, low: float, high: Reals) -> Hand:
+def draw(lineup: Lineup, tickets: Array, low: float, high: Reals) -> Hand:
     """The transitions whose tickets are from `low` up to their group's `high`."""
-    most = len(dealt.tickets) + 1
+    most = len(tickets) + 1
     hand = Hand(np.zeros_like(lineup.offsets), working(most, np.uint32), working(most, np.int32))
-    _draw(lineup, dealt.tickets, float(low), high, hand)
+    _draw(lineup, tickets, float(low), high, hand)
     return Hand(hand.groups, hand.ends[: hand.groups[-1]], hand.fold[: hand.groups[-1]])
 
 
-def sample(lineup: Lineup, dealt: Deal) -> Hand:
+def sample(lineup: Lineup) -> Hand:
     """The transitions to choose the settings on, in order of group and fold."""
-    hand = draw(lineup, dealt, 0, N_FOLDS * MOST_TRIALS / np.maximum(1, dealt.n_transitions))
+    n = lineup.n_transitions
+    # Long visits are dealt in pieces, or a small share of the tickets could miss them all.
+    tickets = deal(lineup, np.where(n > MOST_TRIALS, MOST_TRIALS // N_PLACES, n))
+    hand = draw(lineup, tickets, 0, N_FOLDS * MOST_TRIALS / np.maximum(1, n))
     order = np.argsort(hand.owners().astype(np.int64) * N_FOLDS + hand.fold, kind="stable")
     return Hand(hand.groups, hand.ends[order], hand.fold[order])
 
@@ -95,21 +95,19 @@ def _are_many(tape: Codes, boundary: int) -> bool:
 
 
 @kernel
-def _deal(lineup: Lineup, out: Deal) -> None:
+def _deal(lineup: Lineup, longest: Integers, out: Array) -> None:
     """See `deal`."""
     size = 0
     for group in range(len(lineup.n_events)):
-        tape, first = lineup.tape[lineup.offsets[group] : lineup.offsets[group + 1]], size
+        tape, most = lineup.tape[lineup.offsets[group] : lineup.offsets[group + 1]], longest[group]
         boundary = VISIT if _are_many(tape, VISIT) else CUT if _are_many(tape, CUT) else _ANY_STATE
-        ticket, is_used = _GOLDEN, False
+        ticket, first = _GOLDEN, size
         for at in range(1, len(tape)):
-            if is_used and tape[at] <= boundary:
-                ticket += _GOLDEN - (ticket + _GOLDEN >= 1)
-                is_used = False
+            if size > first and (tape[at] <= boundary or size - first == most):
+                ticket, first = ticket + (_GOLDEN - (ticket + _GOLDEN >= 1)), size
             if min(tape[at - 1], tape[at]) >= 0:
-                out.tickets[size], is_used = min(N_FOLDS * ticket, N_FOLDS - 1e-5), True
+                out[size] = min(N_FOLDS * ticket, N_FOLDS - 1e-5)
                 size += 1
-        out.n_transitions[group] = size - first
 
 
 @kernel

@@ -49,7 +49,7 @@ class Recommendation:
 
     def __call__(self, source: Source) -> Result:
         assert isinstance(source, Lineup), "counts have no sessions to hold out"
-        told = np.flatnonzero(_n_transitions(source) >= N_FOLDS)
+        told = np.flatnonzero(source.n_transitions >= N_FOLDS)
         columns = {name: np.full(len(source.n_events), np.nan) for name in self.schema}
         columns["useful_order"] = np.full(len(source.n_events), NULL)
         if len(told):
@@ -99,11 +99,6 @@ def _useful_order(nats: Reals, tolerance: float) -> Integers:
     return order
 
 
-def _n_transitions(lineup: Lineup) -> Integers:
-    """A tape has the events and a mark for each run, whose first event is no transition."""
-    return 2 * lineup.n_events - np.diff(lineup.offsets)
-
-
 def _only(lineup: Lineup, groups: Integers) -> Lineup:
     as_sessions = Sessions(lineup.tape, lineup.offsets, lineup.n_tied, lineup.n_skipped, groups)
     return line_up(as_sessions, groups, np.arange(len(groups) + 1), int(lineup.n_states.max()))
@@ -118,9 +113,9 @@ class _Guesses(NamedTuple):
 
 def _cross_validate(source: Lineup, max_order: int) -> tuple[Reals, Reals, Integers]:
     """The nats and the right guesses in all, as [group, k], and each group's number of transitions."""
-    dealt, lineup = deal(source), without_lone_events(source)
+    n, lineup = source.n_transitions, without_lone_events(source)
     tree, uniform = Tree(windows_of(lineup, max_order)), uniform_over(lineup.n_states)
-    trials = sample(lineup, dealt)
+    trials, tickets = sample(lineup), deal(lineup, n)
     tuned = tune_levels(tree, trials, uniform[trials.owners()])
     settings = [level.settings for level in tuned]
 
@@ -129,7 +124,7 @@ def _cross_validate(source: Lineup, max_order: int) -> tuple[Reals, Reals, Integ
     def held_out(fold: int) -> Reals:
         """What each level adds to the one before."""
         nats, hits = added = np.zeros((2, len(tuned), len(uniform)))
-        counts = _without(tree, draw(lineup, dealt, fold, np.full(len(uniform), fold + 1.0)))
+        counts = _without(tree, draw(lineup, tickets, fold, np.full(len(uniform), fold + 1.0)))
         before, guessed_before, fallback = uniform, nothing, nothing
         for k, (backing, own, count) in enumerate(climb(tree.levels, counts, settings, uniform)):
             level = tree.levels[k]
@@ -142,8 +137,8 @@ def _cross_validate(source: Lineup, max_order: int) -> tuple[Reals, Reals, Integ
 
     nats, hits = reduce(np.add, side_by_side(held_out, range(N_FOLDS)))
     nats += [level.luck for level in tuned]
-    nats[0] -= dealt.n_transitions * np.log(uniform)
-    return np.maximum(0, nats.cumsum(axis=0).T), hits.cumsum(axis=0).T, dealt.n_transitions
+    nats[0] -= n * np.log(uniform)
+    return np.maximum(0, nats.cumsum(axis=0).T), hits.cumsum(axis=0).T, n
 
 
 def _without(tree: Tree, hand: Hand) -> Iterator[Reals]:

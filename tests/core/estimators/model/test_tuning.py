@@ -57,7 +57,7 @@ def visits(seed):
 @pytest.mark.parametrize("seed", range(4))
 def test_holding_out_folds(seed):
     lineup, windows = visits(seed)
-    n_states, hand = lineup.n_states[0], folds.sample(lineup, folds.deal(lineup))
+    n_states, hand = lineup.n_states[0], folds.sample(lineup)
     assert sorted(hand.ends) == list(windows)
     held_out = np.full(len(windows), 1 / n_states)
     tuned = folds.tune_levels(Tree(windows_of(lineup, MAX_ORDER)), hand, held_out)
