@@ -19,12 +19,13 @@ lined_up AS (
 
 -- Equal windows are counted once.
 windows AS MATERIALIZED (
-    SELECT
-        group_id, {codes},
-        (CASE WHEN tied THEN 1 {ends} ELSE {width} END)::TINYINT AS length,
-        if({halves}, least(greatest(to_half, 0), {width}), 0)::TINYINT AS in_first,
-        count(*) AS n
-    FROM lined_up GROUP BY ALL
+    SELECT *, (CASE {ends} ELSE {width} END)::TINYINT AS length
+    FROM (
+        SELECT
+            group_id, {window_codes},
+            if({halves}, least(greatest(to_half, 0), {width}), 0)::TINYINT AS in_first, count(*) AS n
+        FROM lined_up GROUP BY ALL
+    )
 ),
 
 -- `rank` orders the windows as their codes do. Where those fit in one BIGINT, it takes no sort.
@@ -73,7 +74,7 @@ $query$, MAP {
     'by_values': markov_each('any_value(key#) AS key#, ', range(1, len("by") + 1), ''),
     'max_order': max_order::VARCHAR,
     'width': (max_order + 1)::VARCHAR,
-    'codes': markov_each('code#', range(max_order + 1)),
+    'window_codes': markov_each('if(# = 1 AND tied, 0, code#) AS code#', range(max_order + 1)),
     'codes_ascending': markov_each('code# ASC', range(max_order + 1)),
     'packed_codes': markov_each(
         format('(code#::BIGINT << bits * ({} - #))', max_order), range(max_order + 1), ' | '
