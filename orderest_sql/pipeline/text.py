@@ -14,9 +14,7 @@ _PIECE = 1 << 21
 
 
 def dictionary(text: pl.Series, threads: int) -> tuple[Codes, pl.Series]:
-    """Each value's code, and the value of each code. Null is coded as the empty text."""
-    if text.has_nulls():
-        text = text.fill_null(b"" if text.dtype == pl.Binary else "")
+    """Each value's code, and the value of each code. Null is a value like any other."""
     if len(text) < SMALLEST_SHARE:
         codes = np.empty(len(text), np.int32)
         return codes, _by_hash(text, codes)
@@ -41,7 +39,10 @@ def _by_view(text: pl.Series, codes: Codes) -> pl.Series:
     """
     array = text.to_arrow(compat_level=pl.CompatLevel.newest())
     views: Integers = np.frombuffer(array.buffers()[1], np.int64, 2 * len(array), 16 * array.offset)
-    examples = number_words(views.reshape(-1, 2), codes, len(text) // 32)
+    views = views.reshape(-1, 2)
+    if text.has_nulls():  # a null's view may hold anything, and `fill_null` would copy all the text
+        views = np.where(text.is_null().to_numpy()[:, np.newaxis], -1, views)
+    examples = number_words(views, codes, len(text) // 32)
     return _by_hash(text, codes) if examples is None else text.gather(examples)
 
 

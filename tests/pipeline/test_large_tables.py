@@ -196,7 +196,7 @@ def test_long_text_columns_are_coded_by_value(n_distinct, dtype):
     column = pl.concat([shared[3:], pl.Series(shared.to_list()), shared[:0]], rechunk=False)
     codes, labels = text.dictionary(column, threads=2)
     assert labels.is_unique().all()
-    assert labels.gather(codes).equals(column.fill_null(pl.lit("").cast(dtype)))
+    assert labels.gather(codes).equals(column)
 
 
 def test_a_group_past_the_limit_is_refused(monkeypatch):
