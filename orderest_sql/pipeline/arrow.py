@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from orderest_sql.core.arrays.jit import Integers
 from orderest_sql.errors import OrderestError
 from orderest_sql.layout import NANOSECONDS
 
@@ -52,6 +53,11 @@ def _narrowed(name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def to_frame(table: pa.Table) -> pl.DataFrame:
     return pl.DataFrame([to_series(*named) for named in zip(table.column_names, table.columns, strict=True)])
+
+
+def in_lists(values: pl.Series, offsets: Integers) -> pl.Series:
+    """The values between each offset and the next. Polars' own ways are ten times slower."""
+    return pl.Series(pa.LargeListArray.from_arrays(offsets, values.to_arrow()))
 
 
 def _elapsed(intervals: pa.Array) -> pa.Array:

@@ -3,12 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from orderest_sql.core.analysis import Kind
 from orderest_sql.core.estimators.model.rows import MODEL
 from orderest_sql.errors import OrderestError
 from orderest_sql.layout import Layout, column_named, is_text, key_names
+from orderest_sql.pipeline.model_tree import Depth, Tree, tree_of
 
 TOP = 3
 PREDICTION = {"rank": Kind.ORDER, "state": Kind.STATE, "probability": Kind.REAL}
@@ -25,19 +27,12 @@ class Model(NamedTuple):
 
     rows: pl.DataFrame
     keys: list[str]  # the names of the groups' keys, if they are used. In `rows` they are by0, by1, ...
+    tree: Tree
 
     @property
     def depth(self) -> int:
         """The most steps of history that it uses, of which a run's start is one."""
-        return int(self.rows.select((pl.col("k") + pl.col("at_start")).max()).item())
-
-    def with_text_as(self, dtype: type[pl.DataType]) -> "Model":
-        casts = {pl.String(): dtype(), pl.List(pl.String): pl.List(dtype)}
-        return self._replace(
-            rows=self.rows.cast(
-                {name: casts[kind] for name, kind in self.rows.schema.items() if kind in casts}
-            )
-        )
+        return len(self.tree.depths) - 1
 
 
 def model_columns(names: Sequence[str]) -> list[str]:
@@ -82,9 +77,8 @@ def matched_model(table: pl.DataFrame, layout: Layout, schema: Mapping[str, pl.D
         raise OrderestError(
             "The model's columns have lost their types. Store it in a format that has lists, such as Parquet."
         ) from error
-    model = Model(rows if used else rows.filter("pooled"), used)
-    _check_chances(model)
-    return model
+    rows = rows if used else rows.filter("pooled")
+    return Model(rows, used, _checked_tree(rows, rows.columns[: len(used)]))
 
 
 def spelled_alike(
@@ -119,15 +113,21 @@ def _kind_of(dtype: pl.DataType) -> type[pl.DataType]:
     return pl.Float64 if dtype.is_numeric() else dtype.base_type()
 
 
-def _check_chances(model: Model) -> None:
-    rows = model.rows
-    if rows.filter("pooled", pl.col("state").is_not_null()).is_empty():
+def _checked_tree(rows: pl.DataFrame, keys: list[str]) -> Tree:
+    if not rows.select((pl.col("pooled") & pl.col("state").is_not_null()).any()).item():
         raise OrderestError(f"The model lacks its pooled rows, or was fitted to no events. {USE_WHOLE_MODEL}")
-    is_sound = (pl.col("context").list.len() == pl.col("k")) & (pl.min_horizontal("own", "backoff") >= 0)
-    contexts = rows.group_by(*rows.columns[: len(model.keys)], "pooled", "at_start", "context").agg(
-        error=pl.sum("own") + pl.first("backoff") - 1, is_sound=is_sound.fill_null(False).all()
+    is_sound = pl.all_horizontal(
+        pl.col("context").list.len() == pl.col("k"),
+        pl.col("own", "backoff") >= 0,
+        pl.col("pooled", "at_start").is_not_null(),
     )
-    if not contexts.select(
-        ((pl.col("error").abs() < ROUNDING) & pl.col("is_sound")).fill_null(False).all()
-    ).item():
-        raise OrderestError(f"The model's chances after some context do not add up to 1. {USE_WHOLE_MODEL}")
+    if rows.select(is_sound.fill_null(False).all()).item():
+        tree = tree_of(rows, keys)
+        if all(map(_adds_up, tree.depths)):
+            return tree
+    raise OrderestError(f"The model's chances after some context do not add up to 1. {USE_WHOLE_MODEL}")
+
+
+def _adds_up(depth: Depth) -> bool:
+    own = np.bincount(depth.cells["node"], depth.cells["own"], len(depth.backoffs))
+    return bool((abs(own + depth.backoffs.to_numpy() - 1) < ROUNDING).all())

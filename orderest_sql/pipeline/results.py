@@ -8,9 +8,11 @@ import polars as pl
 
 from orderest_sql.core.analysis import NULL, STATUSES, Analysis, Kind, Result, names_states
 from orderest_sql.core.arrays.jit import Array
+from orderest_sql.core.arrays.memory import offsets_of
 from orderest_sql.core.estimators.methods import Scores
 from orderest_sql.core.estimators.order_mix import OrderMix
 from orderest_sql.layout import key_names
+from orderest_sql.pipeline.arrow import in_lists
 
 # Such a chance is only noise to read, and puts its whole column into scientific notation in pandas.
 _NO_CHANCE: Final = 1e-12
@@ -85,16 +87,11 @@ def packed(analysis: Analysis, values: pl.DataFrame) -> pl.Series:
     if not isinstance(analysis, Scores):
         return values.to_struct()
     n_orders = analysis.options.max_order + 1
-    return _as_lists(values.to_struct(), n_orders)
+    return values.to_struct().reshape((values.height // n_orders, n_orders)).arr.to_list()
 
 
 def packed_type(analysis: Analysis) -> pl.DataType:
     return packed(analysis, value_schema(analysis).to_frame()).dtype
-
-
-def _as_lists(values: pl.Series, length: int) -> pl.Series:
-    """Consecutive values in lists of this length."""
-    return values.reshape((len(values) // length, length)).arr.to_list()
 
 
 def _series(name: str, values: Array, kind: Kind, states: pl.Series) -> pl.Series:
@@ -110,8 +107,8 @@ def _series(name: str, values: Array, kind: Kind, states: pl.Series) -> pl.Serie
     if kind is Kind.STATE:
         return states.gather(_with_nulls(values))
     if kind is Kind.CONTEXT:
-        longest = max(1, int((values != NULL).any(axis=0).sum()))
-        return _as_lists(states.gather(_with_nulls(values[:, :longest].ravel())), longest).list.drop_nulls()
+        codes = in_lists(pl.Series(values[values != NULL]), offsets_of((values != NULL).sum(axis=1)))
+        return codes.list.eval(pl.element().map_batches(states.gather, states.dtype, is_elementwise=True))
     return _with_nulls(values)
 
 

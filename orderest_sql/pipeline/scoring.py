@@ -1,83 +1,41 @@
 """`surprise` and `predict_next` as lazy look-ups in a model.
 
-States become integer codes, and each context becomes a *node*, found from its parent by the next older step.
-So each step of history costs two look-ups by one integer: for the node, and for the state in it.
+Each step of history costs two look-ups by one integer: for the node of its context, and for the state in it.
 """
-
-from typing import NamedTuple
 
 import polars as pl
 
 from orderest_sql.layout import Layout, is_text, key_names
-from orderest_sql.pipeline.model_table import PREDICTION, Model
-from orderest_sql.pipeline.runs import cut_runs, differs, numbered, own_columns
+from orderest_sql.pipeline.model_table import PREDICTION
+from orderest_sql.pipeline.model_tree import FIRST_STATE, POOLED, START, UNSEEN, Depth, Tree
+from orderest_sql.pipeline.runs import cut_runs, differs, own_columns
 
-START, UNSEEN, FIRST_STATE = 0, 1, 2
 OTHERS = START
 """No state follows as START, so among candidates its code is free for all those that were left out."""
-POOLED = pl.lit(1, pl.UInt32)
-"""The owner of the pooled model. Groups own theirs from 2 on. Owner 0 and node 0 stand for none."""
 _SHORTLIST = 8
 """With groups, how many states of each context `predict_next` tries first, for each that it is to list."""
 _MOST_SLOTS_A_ROW = 32
 """Keeps the arrays of `_looked_up` in proportion to the model, whatever the alphabet."""
 
 
-class _Depth(NamedTuple):
-    """The contexts of one number of steps."""
-
-    nodes: pl.DataFrame  # key, node
-    backoffs: pl.Series  # by node
-    cells: pl.DataFrame  # node, code, own, probability, pooled
-
-
 class _Lookup:
-    """A model as tables by integer keys."""
-
-    def __init__(self, model: Model) -> None:
-        self.keys, self.depth = numbered("by", len(model.keys)), model.depth
-        self.states = model.rows.select(pl.col("state").drop_nulls().unique().sort()).with_row_index(
-            "code", FIRST_STATE
-        )
-        self.n_codes = FIRST_STATE + self.states.height
-
-        def code(state: pl.Expr, if_null: int) -> pl.Expr:
-            # Polars 2.0 panics where the two branches are of different types.
-            unseen, null = pl.lit(UNSEEN, pl.UInt32), pl.lit(if_null, pl.UInt32)
-            known = state.replace_strict(self.states["state"], self.states["code"], default=unseen)
-            return pl.when(state.is_null()).then(null).otherwise(known)
-
-        contexts = (
-            model.rows.with_columns(
-                code=code(pl.col("state"), UNSEEN), depth=pl.col("k") + pl.col("at_start")
-            )
-            .group_by(*self.keys, "pooled", "depth", "context")
-            .agg("code", "own", "probability", pl.first("backoff"), node=POOLED)
-        )
-        if self.keys:
-            self.owners = contexts.filter(pooled=False).select(self.keys).unique().with_row_index("owner", 2)
-            owned = contexts.join(self.owners, self.keys, "left", nulls_equal=True)
-            contexts = owned.with_columns(node=pl.when("pooled").then("node").otherwise("owner"))
-        self.depths = []
-        for depth in range(self.depth + 1):
-            lag = code(pl.col("context").list.get(-depth, null_on_oob=True), START)
-            contexts = contexts.with_columns(key=self._key(lag) if depth else pl.col("node"))
-            contexts = contexts.with_columns(node=pl.col("key").rank("dense"))
-            nodes, here = contexts.select("key", "node").unique(), contexts.filter(depth=depth)
-            backoffs = pl.ones(nodes.height + 1, eager=True).scatter(here["node"], here["backoff"])
-            cells = here.select("node", "pooled", "code", "own", "probability").explode(pl.selectors.list())
-            self.depths.append(_Depth(nodes, backoffs, cells))
-            contexts = contexts.filter(pl.col("depth") > depth)
+    def __init__(self, tree: Tree) -> None:
+        self.states, self.owners, self.depths = tree.states, tree.owners, list(tree.depths)
+        self.n_codes, self.depth, self.has_groups = tree.n_codes, len(tree.depths) - 1, tree.owners.width > 1
 
     @property
     def whose(self) -> list[pl.Expr]:
         """The owners whose models take a turn for a row."""
-        return [POOLED, pl.col("owner")] if self.keys else [POOLED]
+        return [pl.lit(POOLED, pl.UInt32), *[pl.col("owner")] * self.has_groups]
 
     def coded(self, runs: pl.LazyFrame) -> pl.LazyFrame:
         """Add each row's `code` and `owner`."""
         runs = _joined(runs, self.states, UNSEEN)
-        return _joined(runs, self.owners, 0) if self.keys else runs.with_columns(owner=pl.lit(0, pl.UInt32))
+        return (
+            _joined(runs, self.owners, 0)
+            if self.has_groups
+            else runs.with_columns(owner=pl.lit(0, pl.UInt32))
+        )
 
     def descend(self, rows: pl.LazyFrame, depth: int, owner: pl.Expr) -> pl.LazyFrame:
         """Move each row on to its `node` of this depth."""
@@ -111,7 +69,7 @@ class _Lookup:
             ranked = _ranked(merits, "node", "merit").collect()
             left_out = ranked.filter(pl.col("rank") > length).group_by("node", "pooled").agg(pl.max("own"))
             others = left_out.with_columns(code=pl.lit(OTHERS, pl.UInt32))
-            self.depths[depth] = _Depth(nodes, backoffs, pl.concat([cells, others], how="diagonal"))
+            self.depths[depth] = Depth(nodes, backoffs, pl.concat([cells, others], how="diagonal"))
             best = ranked.filter(pl.col("rank") <= length)
             lists.append(best if depth else pl.concat([best, others.filter(pooled=False)], how="diagonal"))
         found = []
@@ -136,10 +94,10 @@ class _Lookup:
         return pl.col("node").cast(pl.UInt64) * self.n_codes + code
 
 
-def surprise(events: pl.LazyFrame, layout: Layout, model: Model) -> pl.LazyFrame:
+def surprise(events: pl.LazyFrame, layout: Layout, tree: Tree) -> pl.LazyFrame:
     """The events, and `bits`."""
     # The rows are read more than once, and must come in the same order each time.
-    lookup, events = _Lookup(model), events.cache()
+    lookup, events = _Lookup(tree), events.cache()
     runs = lookup.coded(cut_runs(events, layout).drop_nulls("state"))
     windows = runs.select("row", "owner", "code", **_lags(lookup.depth, first=1))
     bits = lookup.with_chance(windows).select("row", bits=0 - pl.col("chance").clip(upper_bound=1).log(2))
@@ -150,9 +108,9 @@ def surprise(events: pl.LazyFrame, layout: Layout, model: Model) -> pl.LazyFrame
     return pl.concat([events, in_order.select("bits")], how="horizontal")
 
 
-def predict_next(events: pl.LazyFrame, layout: Layout, model: Model, top: int) -> pl.LazyFrame:
+def predict_next(events: pl.LazyFrame, layout: Layout, tree: Tree, top: int) -> pl.LazyFrame:
     """The `top` states after each session's last row, in order of the keys and then of `rank`."""
-    lookup = _Lookup(model)
+    lookup = _Lookup(tree)
     lags = _lags(lookup.depth, first=0)
     keys = {f"by{i}": name for i, name in enumerate(layout.by)}
     keys |= {f"session{i}": name for i, name in enumerate(layout.session) if name not in layout.by}
@@ -185,9 +143,9 @@ def _likeliest(lookup: _Lookup, histories: pl.LazyFrame, top: int) -> pl.LazyFra
         return lookup.with_chance(candidates).select("history", "code", "chance")
 
     rank, is_others = pl.col("rank"), pl.col("code") == OTHERS
-    listed = lookup.shortlist(histories, top * _SHORTLIST if lookup.keys else top)
+    listed = lookup.shortlist(histories, top * _SHORTLIST if lookup.has_groups else top)
     ranked = _ranked(scored(listed), "history", "chance")
-    if lookup.keys:
+    if lookup.has_groups:
         ranked = ranked.filter(rank - 1 <= top).cache()
         unsettled = histories.join(ranked.filter(is_others, rank <= top), "history", "semi")
         both = pl.concat([ranked.filter(~is_others).drop("rank"), scored(lookup.owners_states(unsettled))])

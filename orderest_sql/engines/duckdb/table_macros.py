@@ -14,10 +14,12 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from orderest_sql.core.arrays.memory import offsets_of
 from orderest_sql.core.estimators.methods import METHODS
 from orderest_sql.core.options import OptionArguments, Options
 from orderest_sql.engines.duckdb.quoting import literal
 from orderest_sql.engines.duckdb.values import TRAVEL_AS, to_column, to_options
+from orderest_sql.pipeline.arrow import in_lists
 from orderest_sql.pipeline.encoding import joint_ranks
 
 _ROW = pl.UInt32()  # counted from 1, and DuckDB finds null at 0
@@ -118,9 +120,8 @@ class TableMacro:
             columns["key"] = _rows_with(result.get_columns()[: len(keys)], [events[name] for name in keys])
         if "state" in columns:
             states, contexts = events[call["state"]], columns["context"]
-            steps = _rows_with([contexts.explode(empty_as_null=False)], [states]).to_arrow()
-            offsets = np.r_[0, contexts.list.len().cum_sum().to_numpy()].astype(np.int64)
-            columns["context"] = pl.Series(pa.LargeListArray.from_arrays(offsets, steps))
+            steps = _rows_with([contexts.explode(empty_as_null=False)], [states])
+            columns["context"] = in_lists(steps, offsets_of(contexts.list.len().to_numpy()))
             columns["state"] = _rows_with([columns["state"]], [states])
         answer = pl.DataFrame(columns).match_to_schema(self.schema, missing_columns="insert")
         return answer.to_struct().implode().to_arrow()

@@ -23,7 +23,7 @@ class ArrowTable(FrameTable):
         self.schema = dict.fromkeys(table.column_names, pl.Null()) | dict(self.schema)
 
     def surprise(self, layout: Layout, model: Model) -> Any:
-        scored = scoring.surprise(self.frame, layout, model).collect()
+        scored = scoring.surprise(self.frame, layout, model.tree).collect()
         if not layout.has_lists(to_frame(self.arrow.slice(0, 0)).schema):
             return self._with_columns(self.given, scored.select("bits"))
         # Each of the given rows is a session, and the result has a row for each of its steps.

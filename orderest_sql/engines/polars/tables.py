@@ -63,10 +63,10 @@ class LazyTable:
         )
 
     def surprise(self, layout: Layout, model: Model) -> Any:
-        return self._planned(scoring.surprise(self.frame, layout, model), ())
+        return self._planned(scoring.surprise(self.frame, layout, model.tree), ())
 
     def predict_next(self, layout: Layout, model: Model, top: int) -> Any:
-        plan = scoring.predict_next(self._columns(layout.columns), layout, model, top)
+        plan = scoring.predict_next(self._columns(layout.columns), layout, model.tree, top)
         return self._planned(plan, prediction_keys(layout))
 
     def collect(self, names: Sequence[str]) -> pl.DataFrame:

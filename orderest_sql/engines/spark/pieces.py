@@ -7,17 +7,16 @@ from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 from pyspark.sql import types as st
 
 from orderest_sql.core.analysis import Analysis
-from orderest_sql.core.arrays.jit import Integers
 from orderest_sql.core.arrays.memory import offsets_of
 from orderest_sql.core.arrays.numbering import recode
 from orderest_sql.core.counting.runs import Sessions, line_up
 from orderest_sql.engines.spark.columns import Types
 from orderest_sql.layout import Layout
 from orderest_sql.pipeline import encoding
+from orderest_sql.pipeline.arrow import in_lists
 from orderest_sql.pipeline.sessions import CutPart, analyse_parts, cut_part
 
 
@@ -44,15 +43,15 @@ def cut_pieces(frame: pl.DataFrame, layout: Layout, threads: int) -> pl.DataFram
     lineup = line_up(sessions, np.arange(firsts.height), groups, len(labels))
     alphabets = offsets_of(lineup.n_states)
     columns = {
-        column.name: column.gather(groups[:-1]) if column.name in layout.by else _split(column, groups)
+        column.name: column.gather(groups[:-1]) if column.name in layout.by else in_lists(column, groups)
         for column in firsts
     }
     return pl.DataFrame(
         {
             **columns,
-            "sizes": _split(pl.Series(np.diff(sessions.offsets)), groups),
-            "tape": _split(pl.Series(lineup.tape), lineup.offsets),
-            "labels": _split(labels.gather(lineup.alphabet[: alphabets[-1]]), alphabets),
+            "sizes": in_lists(pl.Series(np.diff(sessions.offsets)), groups),
+            "tape": in_lists(pl.Series(lineup.tape), lineup.offsets),
+            "labels": in_lists(labels.gather(lineup.alphabet[: alphabets[-1]]), alphabets),
             "n_tied": lineup.n_tied,
             "n_skipped": lineup.n_skipped,
         }
@@ -64,10 +63,6 @@ def analyse_pieces(
 ) -> pl.DataFrame:
     """The second stage, on all the pieces of some groups."""
     return analyse_parts((_as_part(pieces, layout, threads) for pieces in batches), layout, analysis, threads)
-
-
-def _split(values: pl.Series, offsets: Integers) -> pl.Series:
-    return pl.Series(pa.LargeListArray.from_arrays(offsets, values.to_arrow()))
 
 
 def _as_part(pieces: pl.DataFrame, layout: Layout, threads: int) -> CutPart:

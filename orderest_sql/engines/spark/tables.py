@@ -96,12 +96,10 @@ class SparkTable:
 
     def surprise(self, layout: Layout, model: Model) -> DataFrame:
         rows, ours = self._events(layout)
-        model, types = model.with_text_as(pl.Binary), self._key_types(layout.columns)
+        tree, types = model.tree.with_text_as_bytes(), self._key_types(layout.columns)
 
         def work(part: pl.DataFrame, _: int) -> pl.DataFrame:
-            return (
-                scoring.surprise(part.lazy(), ours, model).select(*types, "bits").unique([*types]).collect()
-            )
+            return scoring.surprise(part.lazy(), ours, tree).select(*types, "bits").unique([*types]).collect()
 
         # Other columns may be of any type, so they stay behind. Rows that agree in ours have the same bits.
         bits = map_parts(rows, [*ours.by, *ours.session], on_whole_part(work), types | {"bits": DoubleType()})
@@ -121,11 +119,11 @@ class SparkTable:
         state, theirs = self.types[layout.state], model.rows.schema["state"]
         if theirs.is_numeric() and theirs != self.schema[layout.state]:
             state = LongType() if theirs.is_integer() else DoubleType()
-        model, keys = model.with_text_as(pl.Binary), prediction_keys(layout)
+        tree, keys = model.tree.with_text_as_bytes(), prediction_keys(layout)
         values = value_types(PREDICTION, state)
         types = self._key_types(keys) | values
         work = on_whole_part(
-            lambda part, _: scoring.predict_next(part.lazy(), ours, model, top).select(*types).collect()
+            lambda part, _: scoring.predict_next(part.lazy(), ours, tree, top).select(*types).collect()
         )
         return self._in_kind(map_parts(rows, [*ours.by, *ours.session], work, types), keys, values)
 
