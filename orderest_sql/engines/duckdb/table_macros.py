@@ -56,7 +56,7 @@ $query$, MAP {
     'results': markov_each('#', [
         CASE name
             WHEN 'state' THEN 'events[result.state].c1'
-            WHEN 'context' THEN '[event.c1 FOR event IN list_select(coalesce(events, []), result.context)]'
+            WHEN 'context' THEN '[events[step].c1 FOR step IN result.context]'
             ELSE 'result.' || name
         END || ' AS ' || name
         FOR name IN results
