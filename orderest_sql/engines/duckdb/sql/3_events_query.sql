@@ -52,12 +52,12 @@ paused AS (
     )
 ),
 
--- A tied row is alone in its run, whatever its code1.
+-- A tied row is alone in its run.
 events AS (
     SELECT
-        row, carried, place, group_id, opened, session_id, code0, {codes},
+        row, carried, place, group_id, opened, session_id, code0,
         coalesce(place = lag(place) OVER in_session OR place = lead(place) OVER in_session, false) AS tied,
-        lead(place) OVER in_session IS NULL AS is_last
+        lead(place) OVER in_session IS NULL AS is_last, {codes}
     FROM paused WINDOW in_session AS (PARTITION BY session_id ORDER BY place ASC)
 ),
 
@@ -86,7 +86,7 @@ $query$, MAP {
     'later_key': if(reach = 'lead', 'own_key', 'lead(own_key) OVER in_session'),
     'earlier_key': if(reach = 'lead', 'lag(own_key) OVER in_session', 'own_key'),
     'codes': markov_each(replace($$if(
-        reach(place, #) OVER in_session = reach(place, # + 1) OVER in_session,
+        # = 1 AND tied OR reach(place, #) OVER in_session = reach(place, # + 1) OVER in_session,
         0, reach(onward, #, 0) OVER in_session
     ) AS code#$$, 'reach', reach), range(1, max_order + 1))
 });

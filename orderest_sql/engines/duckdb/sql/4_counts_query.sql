@@ -22,7 +22,7 @@ windows AS MATERIALIZED (
     SELECT *, (CASE {ends} ELSE {width} END)::TINYINT AS length
     FROM (
         SELECT
-            group_id, {window_codes},
+            group_id, {codes},
             if({halves}, least(greatest(to_half, 0), {width}), 0)::TINYINT AS in_first, count(*) AS n
         FROM lined_up GROUP BY ALL
     )
@@ -74,7 +74,7 @@ $query$, MAP {
     'by_values': markov_each('any_value(key#) AS key#, ', range(1, len("by") + 1), ''),
     'max_order': max_order::VARCHAR,
     'width': (max_order + 1)::VARCHAR,
-    'window_codes': markov_each('if(# = 1 AND tied, 0, code#) AS code#', range(max_order + 1)),
+    'codes': markov_each('code#', range(max_order + 1)),
     'codes_ascending': markov_each('code# ASC', range(max_order + 1)),
     'packed_codes': markov_each(
         format('(code#::BIGINT << bits * ({} - #))', max_order), range(max_order + 1), ' | '

@@ -17,6 +17,6 @@ WHERE if(
 ORDER BY scored.row ASC
 
 $query$, MAP {
-    'lags': markov_each('if(# = 1 AND tied, 0, code#) AS lag#', range(1, max_order + 1)),
+    'lags': markov_each('code# AS lag#', range(1, max_order + 1)),
     'chances': markov_chance_sql('questions', 'cells', len("by") > 0, max_order)
 });
