@@ -244,7 +244,7 @@ import sys
 from numba.core import event
 with event.install_recorder("numba:compile") as compiled:
     import orderest_sql
-heavy = {"altair", "duckdb", "fastexcel", "pandas", "pyspark", "xlsxwriter"}
+heavy = {"altair", "duckdb", "fastexcel", "pandas", "pyarrow", "pyspark", "xlsxwriter"}
 print(len(compiled.buffer), heavy & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "0 set()"

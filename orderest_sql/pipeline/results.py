@@ -12,7 +12,6 @@ from orderest_sql.core.arrays.memory import offsets_of
 from orderest_sql.core.estimators.methods import Scores
 from orderest_sql.core.estimators.order_mix import OrderMix
 from orderest_sql.layout import key_names
-from orderest_sql.pipeline.arrow import in_lists
 
 # Such a chance is only noise to read, and puts its whole column into scientific notation in pandas.
 _NO_CHANCE: Final = 1e-12
@@ -107,7 +106,10 @@ def _series(name: str, values: Array, kind: Kind, states: pl.Series) -> pl.Serie
     if kind is Kind.STATE:
         return states.gather(_with_nulls(values))
     if kind is Kind.CONTEXT:
-        codes = in_lists(pl.Series(values[values != NULL]), offsets_of((values != NULL).sum(axis=1)))
+        from orderest_sql.pipeline.arrow import in_lists  # most calls need not load PyArrow
+
+        is_step = values != NULL
+        codes = in_lists(pl.Series(values[is_step]), offsets_of(is_step.sum(axis=1)))
         return codes.list.eval(pl.element().map_batches(states.gather, states.dtype, is_elementwise=True))
     return _with_nulls(values)
 
