@@ -29,11 +29,6 @@ class Model(NamedTuple):
     keys: list[str]  # the names of the groups' keys, if they are used. In `rows` they are by0, by1, ...
     tree: Tree
 
-    @property
-    def depth(self) -> int:
-        """The most steps of history that it uses, of which a run's start is one."""
-        return len(self.tree.depths) - 1
-
 
 def model_columns(names: Sequence[str]) -> list[str]:
     """The keys, which are the columns before `pooled`, and then the format's. Refuses any other table."""

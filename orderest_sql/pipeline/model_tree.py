@@ -34,6 +34,11 @@ class Tree(NamedTuple):
     def n_codes(self) -> int:
         return FIRST_STATE + self.states.height
 
+    @property
+    def depth(self) -> int:
+        """The most steps of history that it uses, of which a run's start is one."""
+        return len(self.depths) - 1
+
     def with_text_as_bytes(self) -> "Tree":
         casts: dict[Any, Any] = {pl.String: pl.Binary}
         return Tree(self.states.cast(casts), self.owners.cast(casts), self.depths)

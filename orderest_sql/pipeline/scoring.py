@@ -21,12 +21,13 @@ _MOST_SLOTS_A_ROW = 32
 class _Lookup:
     def __init__(self, tree: Tree) -> None:
         self.states, self.owners, self.depths = tree.states, tree.owners, list(tree.depths)
-        self.n_codes, self.depth, self.has_groups = tree.n_codes, len(tree.depths) - 1, tree.owners.width > 1
+        self.n_codes, self.depth, self.has_groups = tree.n_codes, tree.depth, tree.owners.width > 1
 
     @property
     def whose(self) -> list[pl.Expr]:
         """The owners whose models take a turn for a row."""
-        return [pl.lit(POOLED, pl.UInt32), *[pl.col("owner")] * self.has_groups]
+        pooled = pl.lit(POOLED, pl.UInt32)
+        return [pooled, pl.col("owner")] if self.has_groups else [pooled]
 
     def coded(self, runs: pl.LazyFrame) -> pl.LazyFrame:
         """Add each row's `code` and `owner`."""

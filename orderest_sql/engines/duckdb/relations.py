@@ -86,7 +86,7 @@ class RelationTable:
     def _with_model(
         self, events: Relation, macro: str, layout: Layout, model: Model, *options: int | tuple[str, ...]
     ) -> Relation:
-        text = counts.query_text(macro, (counts.SOURCE, _PASSED), layout, max(1, model.depth), *options)
+        text = counts.query_text(macro, (counts.SOURCE, _PASSED), layout, max(1, model.tree.depth), *options)
         names = [*model.keys, *model.rows.columns[len(model.keys) :]]
         return _query_with(events, text, model.rows.to_arrow().rename_columns(names))
 

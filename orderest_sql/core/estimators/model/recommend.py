@@ -59,8 +59,8 @@ class Recommendation:
         return Result(columns)
 
     def _recommend(self, lineup: Lineup) -> Arrays:
-        nats, hits, n = _cross_validate(lineup, self.options.max_order)
-        order = _useful_order(nats, float(self.tolerance))
+        nats, hits = _cross_validate(lineup, self.options.max_order)
+        order, n = _useful_order(nats, float(self.tolerance)), lineup.n_transitions
         chosen = np.arange(len(order)), order
         bits, first_order_bits = nats[chosen] / n / math.log(2), nats[:, 1] / n / math.log(2)
         return {
@@ -85,9 +85,9 @@ class EachOrder:
 
     def __call__(self, source: Source) -> Result:
         assert isinstance(source, Lineup), "counts have no sessions to hold out"
-        nats, hits, n_transitions = _cross_validate(source, self.options.max_order)
-        is_told, (groups, k) = n_transitions >= N_FOLDS, np.indices(nats.shape).reshape(2, -1)
-        n = np.where(is_told, n_transitions, np.nan)[groups]
+        nats, hits = _cross_validate(source, self.options.max_order)
+        is_told, (groups, k) = source.n_transitions >= N_FOLDS, np.indices(nats.shape).reshape(2, -1)
+        n = np.where(is_told, source.n_transitions, np.nan)[groups]
         order = np.where(is_told, _useful_order(nats, Recommendation.tolerance), NULL)
         values = k, order[groups], nats.ravel() / n / math.log(2), hits.ravel() / n
         return Result(dict(zip(self.schema, values, strict=True)), groups)
@@ -111,8 +111,8 @@ class _Guesses(NamedTuple):
     chance: Reals
 
 
-def _cross_validate(source: Lineup, max_order: int) -> tuple[Reals, Reals, Integers]:
-    """The nats and the right guesses in all, as [group, k], and each group's number of transitions."""
+def _cross_validate(source: Lineup, max_order: int) -> tuple[Reals, Reals]:
+    """The nats and the right guesses in all, as [group, k]."""
     n, lineup = source.n_transitions, without_lone_events(source)
     tree, uniform = Tree(windows_of(lineup, max_order)), uniform_over(lineup.n_states)
     trials, tickets = sample(lineup), deal(lineup, n)
@@ -138,7 +138,7 @@ def _cross_validate(source: Lineup, max_order: int) -> tuple[Reals, Reals, Integ
     nats, hits = reduce(np.add, side_by_side(held_out, range(N_FOLDS)))
     nats += [level.luck for level in tuned]
     nats[0] -= n * np.log(uniform)
-    return np.maximum(0, nats.cumsum(axis=0).T), hits.cumsum(axis=0).T, n
+    return np.maximum(0, nats.cumsum(axis=0).T), hits.cumsum(axis=0).T
 
 
 def _without(tree: Tree, hand: Hand) -> Iterator[Reals]:

@@ -73,7 +73,7 @@ def test_holding_out_folds(seed):
         hits += [is_best[state] & (is_best.sum(axis=0) == 1), is_best[state]]
     assert held_out == pytest.approx(np.array(expected)[:, -1])
 
-    [nats], [right], _ = recommend._cross_validate(lineup, MAX_ORDER)
+    [nats], [right] = recommend._cross_validate(lineup, MAX_ORDER)
     assert nats == pytest.approx(-np.log(expected).sum(axis=0) + np.cumsum([level.luck for level in tuned]))
     assert (hits[0] <= right).all()
     assert (right <= hits[1]).all()
