@@ -180,18 +180,17 @@ def _count(tape: Codes, source: _Partition, target: _Partition, latest: _ByState
                 for i in range(low, high):
                     prefetch(tape, target.ends[min(i + _AHEAD, last)])
                     state, weight = unsigned(tape[target.ends[i]]), np.float64(target.weights[i])
-                    is_new = latest.column[state] <= first_column
+                    # Both are read before any write, which the processor would wait for.
+                    column, cell = latest.column[state], latest.cell[state]
+                    is_new_column, is_new_cell = column <= first_column, cell <= first_cell
+                    column = n_columns if is_new_column else unsigned(column - one)
+                    cell = n_cells if is_new_cell else unsigned(cell - one)
+                    latest.column[state], latest.cell[state] = column + one, cell + one
                     step.column_state[n_columns], step.column_total[n_columns] = state, 0.0
-                    n_columns = unsigned(n_columns + is_new)
-                    latest.column[state] = max(latest.column[state], n_columns * is_new)
-                    column = unsigned(latest.column[state] - one)
-                    step.column_total[column] += weight
-
-                    is_new = latest.cell[state] <= first_cell
                     step.cell_column[n_cells], step.cell_count[n_cells] = column, 0.0
-                    n_cells = unsigned(n_cells + is_new)
-                    latest.cell[state] = max(latest.cell[state], n_cells * is_new)
-                    step.cell_count[unsigned(latest.cell[state] - one)] += weight
+                    step.column_total[column] += weight
+                    step.cell_count[cell] += weight
+                    n_columns, n_cells = unsigned(n_columns + is_new_column), unsigned(n_cells + is_new_cell)
                     row_total += weight
                 step.row_total[row], step.row_cells[row + one] = row_total, n_cells
                 table_total += row_total

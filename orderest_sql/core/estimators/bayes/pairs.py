@@ -15,7 +15,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orderest_sql.core.arrays.jit import Indices, Integers, Reals, inlined, kernel, summing, unsigned
+from orderest_sql.core.arrays.jit import (
+    Indices,
+    Integers,
+    Reals,
+    inlined,
+    kernel,
+    prefetch,
+    summing,
+    unsigned,
+)
 from orderest_sql.core.arrays.memory import offsets_of
 from orderest_sql.core.counting.bins import MOST_BINS, Bins
 from orderest_sql.core.counting.steps import Step
@@ -145,13 +154,10 @@ def _score_step(
     pooled = work.pooled
     for at in range(len(bins.groups)):
         group, n_bins, bin_of = bins.groups[at], bins.n_bins[at], bins.of_state[bins.first_state[at] :]
-        worth, sums, favoured, n_events, n_pairs = (
-            worths[at],
-            returns[at],
-            lags.favour[lags.first_pair[at] :],
-            0.0,
-            0,
-        )
+        worth, sums, favoured = worths[at], returns[at], lags.favour[lags.first_pair[at] :]
+        n_events, n_pairs = 0.0, 0
+        for cache_line in range(0, n_bins * n_bins, 8):
+            prefetch(favoured, cache_line)
         for table in range(step.group_tables[group], step.group_tables[group + 1]):
             first_row, stop_row = step.table_rows[table], step.table_rows[table + 1]
             first_column, stop_column = step.table_columns[table], step.table_columns[table + 1]

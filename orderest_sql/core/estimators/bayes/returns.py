@@ -19,7 +19,7 @@ EXCESS, VARIANCE, SPREAD, BY_WORTH, BY_MISS = range(N_SUMS := 5)
 
 def worth_of(shares: Reals) -> Reals:
     """The log of how much likelier a state is to come again, if returns add `RETURN_RATE` to its share."""
-    return np.log1p(RETURN_RATE / np.where(shares > 0, shares, np.inf))
+    return np.log(1 + RETURN_RATE / np.where(shares > 0, shares, np.inf))
 
 
 @summing
