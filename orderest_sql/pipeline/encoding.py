@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from orderest_sql.core.arrays.jit import Array, Codes, Integers
-from orderest_sql.core.arrays.numbering import inverse, number, recode
+from orderest_sql.core.arrays.numbering import first_rows, inverse, number, recode
 from orderest_sql.core.counting.runs import NO_STATE, GapRule, float_key
 from orderest_sql.layout import NANOSECONDS, Layout, is_text
 from orderest_sql.pipeline.text import dictionary
@@ -48,9 +48,7 @@ def state_codes(column: pl.Series, threads: int, ordered: bool = False) -> tuple
 
 def state_labels(column: pl.Series, codes: Codes, n_codes: int) -> pl.Series:
     """The state that each code stands for."""
-    examples = np.zeros(n_codes + 1, np.uint32)  # NO_STATE lands on the extra place
-    examples[codes] = np.arange(len(codes), dtype=np.uint32)
-    return column.gather(examples[:-1])
+    return column.gather(np.maximum(1, first_rows(codes, n_codes)) - 1)
 
 
 def hashes(columns: Iterable[pl.Series]) -> Integers:

@@ -143,7 +143,10 @@ def test_batches_threads_and_row_order_change_nothing(clicks, monkeypatch):
         assert_frame_equal(oe.order_scores(relation, "page", **LAYOUT).pl(), expected, check_exact=True)
 
 
-@pytest.mark.parametrize("function", [oe.estimate_order, oe.order_scores, oe.order_tests, oe.recommend_order])
+@pytest.mark.parametrize(
+    "function",
+    [oe.estimate_order, oe.order_scores, oe.order_tests, oe.recommend_order, oe.fit, oe.key_histories],
+)
 def test_one_pooled_group_is_shared_among_threads_and_gives_the_same(clicks, function, monkeypatch):
     pools, results = [], []
 
@@ -152,6 +155,7 @@ def test_one_pooled_group_is_shared_among_threads_and_gives_the_same(clicks, fun
         return ThreadPoolExecutor(size, **options)
 
     monkeypatch.setattr(threads, "ThreadPoolExecutor", pool)
+    monkeypatch.setattr(threads, "SMALLEST_SHARE", 7)
     for n_threads in (1, 2, 3):
         relation = duckdb.connect(config={"threads": n_threads}).from_arrow(clicks.to_arrow())
         results.append(function(relation, "page", session="user_id", order_by="ts", max_order=3).pl())

@@ -37,6 +37,21 @@ def recode(codes: Codes, new_codes: Codes) -> None:
             codes[i] = new_codes[unsigned(codes[i])]
 
 
+def first_rows(codes: Codes, n_codes: int) -> Indices:
+    """The number of each code's first row, counted from 1, or 0 if it has none."""
+    rows = np.zeros(n_codes, np.uint32)
+    _find_firsts(frozen(codes), rows)
+    return rows
+
+
+@kernel
+def _find_firsts(codes: Codes, rows: Indices) -> None:
+    """See `first_rows`. Negative entries are marks."""
+    for row in range(len(codes)):
+        if codes[row] >= 0 and rows[unsigned(codes[row])] == 0:
+            rows[codes[row]] = row + 1
+
+
 def inverse(order: Integers | Indices) -> Codes:
     """The place of each number in `order`."""
     places = np.empty(len(order), np.int32)

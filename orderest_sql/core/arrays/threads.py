@@ -7,6 +7,10 @@ from contextvars import ContextVar
 from itertools import pairwise
 from typing import TypeVar
 
+import numpy as np
+
+from orderest_sql.core.arrays.jit import Array
+
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
@@ -54,6 +58,14 @@ def side_by_side(work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[
             return work(task)
 
     return list(in_parallel(run if threads > 1 else work, tasks, threads, wait=False))
+
+
+def shared_out(work: Callable[[slice], Result], offsets: Array) -> list[Result]:
+    """`side_by_side` over slices of some items, of about equal size. Item i starts at `offsets[i]`."""
+    # Equal sizes can take unequal times, so each thread gets several.
+    inner = [share.start for share in shares(int(offsets[-1]), 8 * lent() if lent() > 1 else 1)[1:]]
+    bounds = [0, *np.searchsorted(offsets, np.array(inner, offsets.dtype)).tolist(), len(offsets) - 1]
+    return side_by_side(work, [slice(*ends) for ends in pairwise(bounds)])
 
 
 def shares(length: int, threads: int) -> list[slice]:

@@ -12,6 +12,7 @@ import numpy as np
 from orderest_sql.core.arrays.factorials import log_choose
 from orderest_sql.core.arrays.jit import Array, Indices, Reals, inlined, kernel
 from orderest_sql.core.arrays.memory import scratch
+from orderest_sql.core.arrays.threads import shared_out
 from orderest_sql.core.counting.steps import Step
 
 # The chance that a group lists any false history. Order k gets 1 / k(k + 1) of it, shared among rows by size.
@@ -22,15 +23,17 @@ _PRIOR_RATIOS = 4.0 ** np.arange(-2, 2)
 
 def bits_saved_beyond_chance(step: Step) -> tuple[Array, Reals]:
     """The rows that differ, ascending, and the bits that each saves by having its own frequencies."""
-    rows, bits = scratch(len(step.row_total), np.uint32), scratch(len(step.row_total), np.float64)
-    n_found = _find_contrasts(step, rows, bits)
-    return rows[:n_found], bits[:n_found]
+    can_differ = np.minimum(np.diff(step.table_rows), np.diff(step.table_columns)) > 1
+    owners = np.repeat(np.arange(len(step.n_states)), np.diff(step.group_tables))
+    n_tested = np.bincount(owners, step.table_total * can_differ)[owners] * can_differ
 
+    def search(part: slice) -> tuple[Array, Reals]:
+        rows, bits = (scratch(part.stop - part.start, kind) for kind in (np.uint32, np.float64))
+        n_found = _find_contrasts(step, n_tested, part.start, part.stop, rows, bits)
+        return rows[:n_found], bits[:n_found]
 
-@inlined
-def _can_differ(step: Step, table: int) -> bool:
-    n_rows = step.table_rows[table + 1] - step.table_rows[table]
-    return bool(n_rows > 1 and step.table_columns[table + 1] - step.table_columns[table] > 1)
+    rows, bits = zip(*shared_out(search, step.row_cells), strict=True)
+    return np.concatenate(rows), np.concatenate(bits)
 
 
 @inlined
@@ -77,29 +80,24 @@ def _log_p_of_row(step: Step, table: int, row: int) -> float:
 
 
 @kernel
-def _find_contrasts(step: Step, rows: Indices, bits: Reals) -> int:
-    """Test each row at its share of `FALSE_ALARMS`, and list those that differ. Returns how many."""
-    n_found, n_tests = 0, 2
-    for group in range(len(step.n_states)):
-        n_tested = 0.0
-        for table in range(step.group_tables[group], step.group_tables[group + 1]):
-            n_tested += step.table_total[table] * _can_differ(step, table)
-        for table in range(step.group_tables[group], step.group_tables[group + 1]):
-            if not _can_differ(step, table):
-                continue
-            for row in range(step.table_rows[table], step.table_rows[table + 1]):
-                n_row, n_table = step.row_total[row], step.table_total[table]
-                if n_row == 1:
-                    continue
-                log_level = math.log(FALSE_ALARMS / (step.k * (step.k + 1) * n_tests) * n_row / n_tested)
-                nats = _nats_saved(step, table, row)
-                # Most rows are too near their table to be worth the tests.
-                if 2 * nats * n_table / (n_table - n_row) < -log_level:
-                    continue
-                if (
-                    _log_p_of_cells(step, table, row) < log_level
-                    or _log_p_of_row(step, table, row) < log_level
-                ):
-                    rows[n_found], bits[n_found] = row, nats / math.log(2)
-                    n_found += 1
+def _find_contrasts(step: Step, n_tested: Reals, start: int, stop: int, rows: Indices, bits: Reals) -> int:
+    """Test these rows, each at its share of `FALSE_ALARMS`, and list those that differ. Returns how many.
+
+    `n_tested` has, for each table that can differ, its group's events in all such tables.
+    """
+    n_found, n_tests, table = 0, 2, 0
+    for row in range(start, stop):
+        while step.table_rows[table + 1] <= row:
+            table += 1
+        n_row, n_table = step.row_total[row], step.table_total[table]
+        if n_row == 1 or not n_tested[table]:
+            continue
+        log_level = math.log(FALSE_ALARMS / (step.k * (step.k + 1) * n_tests) * n_row / n_tested[table])
+        nats = _nats_saved(step, table, row)
+        # Most rows are too near their table to be worth the tests.
+        if 2 * nats * n_table / (n_table - n_row) < -log_level:
+            continue
+        if _log_p_of_cells(step, table, row) < log_level or _log_p_of_row(step, table, row) < log_level:
+            rows[n_found], bits[n_found] = row, nats / math.log(2)
+            n_found += 1
     return n_found

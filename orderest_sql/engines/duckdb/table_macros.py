@@ -9,12 +9,12 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from orderest_sql.core.arrays.memory import offsets_of
+from orderest_sql.core.arrays.numbering import first_rows
 from orderest_sql.core.estimators.methods import METHODS
 from orderest_sql.core.options import OptionArguments, Options
 from orderest_sql.engines.duckdb.quoting import literal
@@ -155,6 +155,4 @@ def _rows_with(values: list[pl.Series], columns: list[pl.Series]) -> pl.Series:
         return pl.zeros(len(values[0]), _ROW, eager=True)
     both = pl.DataFrame([pl.concat(pair, rechunk=False) for pair in zip(columns, values, strict=True)])
     codes, size = joint_ranks(both, both.columns, pl.thread_pool_size())
-    rows = np.zeros(size, np.uint32)
-    rows[codes[:n_rows]] = np.arange(1, n_rows + 1, dtype=np.uint32)
-    return pl.Series(rows[codes[n_rows:]])
+    return pl.Series(first_rows(codes[:n_rows], size)[codes[n_rows:]])

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orderest_sql.core.arrays.jit import Array, Reals, inlined, kernel
+from orderest_sql.core.arrays.threads import side_by_side
 from orderest_sql.core.estimators.model.smoothing import Chances, climb
 from orderest_sql.core.estimators.model.tree import Level, Tree, working
 
@@ -56,8 +57,6 @@ class Pruner:
         climbed = list(climb(self.levels, (level.cell_count for level in self.levels), settings, uniform))
         base = Chances(uniform, np.ones(len(uniform)))
         self.choices = [_Choice(base, base, base.backoff, base.backoff, np.zeros(0))]
-        self.worth = np.zeros(N_GRADES)  # the nats that the contexts of each grade save
-        self.grades = []
         for k, level in enumerate(self.levels):
             parents, leaf, branch = self.choices[k], climbed[k][1], climbed[k][1]
             if k + 1 < len(climbed):
@@ -66,9 +65,15 @@ class Pruner:
             self.choices.append(
                 _Choice(leaf, branch, leans[0], leans[1], pooled[k] if pooled else np.zeros(0))
             )
-            self.grades.append(_Grades(*(working(len(level.row_parent), np.uint8, 0) for _ in range(2))))
-            if k:
-                _grade(level, self.choices[-1], parents, self.grades[k], self.worth)
+        self.grades = [
+            _Grades(*(working(len(level.row_parent), np.uint8, 0) for _ in range(2))) for level in self.levels
+        ]
+        worth = np.zeros((len(self.levels), N_GRADES))
+        side_by_side(
+            lambda k: _grade(self.levels[k], self.choices[k + 1], self.choices[k], self.grades[k], worth[k]),
+            range(len(self.levels) - 1, 0, -1),
+        )
+        self.worth = worth.sum(axis=0)  # the nats that the contexts of each grade save
 
     def passing_grade(self, nats: float) -> int:
         """The lowest grade to keep, in a model that needs these nats for its events."""

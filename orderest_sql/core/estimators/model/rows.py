@@ -1,12 +1,16 @@
 """A model as the rows of a table. docs/model.md defines the format."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from orderest_sql.core.analysis import NULL, Arrays, Kind, Result
 from orderest_sql.core.arrays.jit import Array, Codes, Integers
+from orderest_sql.core.arrays.memory import offsets_of
 from orderest_sql.core.arrays.sorting import sort_segments
+from orderest_sql.core.arrays.threads import shared_out, side_by_side
 from orderest_sql.core.estimators.model.pruning import Layer
-from orderest_sql.core.estimators.model.tree import START, Level, group_cells
+from orderest_sql.core.estimators.model.tree import START, Level
 
 MODEL = {
     "pooled": Kind.FLAG,
@@ -21,48 +25,83 @@ MODEL = {
 }
 
 
+class _Contexts(NamedTuple):
+    """The rows of a level that stay, in the table's order."""
+
+    rows: Integers
+    groups: Array
+    at_start: Array
+    states: Codes  # [context, place]: oldest first, then NULLs
+
+
 def model_rows(
     layers: list[tuple[Layer, Array]], starts: Layer, alphabet: Codes, unseen: float | None = None
 ) -> Result:
     """The cells of the rows that stay, in order. The pooled model has a chance for an `unseen` state."""
-    levels, width = [layer.level for layer, _ in layers], len(layers) - 1
-    parts = [_cells(starts, np.flatnonzero(starts.level.cell_count), [], width, alphabet)]
-    parts[0]["at_start"][:] = True
-    for k, (layer, kept) in enumerate(layers):
-        cells = np.flatnonzero(kept[layer.level.cell_row])
-        parts.append(_cells(layer, cells, levels[k:0:-1], width, alphabet))
+    width, root = len(layers) - 1, layers[0][0]
+    n_roots = len(root.level.row_parent)
+    no_states = np.full((n_roots, width), NULL, np.int32)
+    contexts = _Contexts(np.arange(n_roots), root.level.row_parent, np.zeros(n_roots, np.bool_), no_states)
+    parts = _cells(root, contexts, alphabet)
     if unseen is not None:
         row = {"context": [[NULL] * width], "state": [NULL], "probability": [unseen], "own": [unseen]}
         parts.append({name: np.array(row.get(name, [0]), like.dtype) for name, like in parts[0].items()})
-    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    columns["pooled"] = np.full(len(columns["k"]), unseen is not None)
+    for part in _cells(starts, contexts._replace(at_start=~contexts.at_start), alphabet):
+        parts.append({name: values[part["count"] > 0] for name, values in part.items()})
+    for layer, kept in layers[1:]:
+        contexts = _longer(contexts, layer.level, kept, alphabet)
+        parts += _cells(layer, contexts, alphabet)
 
-    last_if_null = columns["state"].view(np.uint32)
-    keys = np.stack(
-        [columns["group"], columns["k"], columns["at_start"], *columns["context"].T, last_if_null]
-    )
-    order = sort_segments(keys, np.array([0, keys.shape[1]]))
-    rows = slice(None) if order is None else order
-    return Result({name: columns[name][rows] for name in MODEL}, columns["group"][rows])
+    groups = np.concatenate([part["group"] for part in parts])
+    order = sort_segments(groups[np.newaxis], np.array([0, len(groups)]))
+    by_group = slice(None) if order is None else order
+
+    def joined(name: str) -> Array:
+        if name == "pooled":
+            return np.full(len(groups), unseen is not None)
+        return np.concatenate([part.pop(name) for part in parts])[by_group]
+
+    return Result(dict(zip(MODEL, side_by_side(joined, list(MODEL)), strict=True)), groups[by_group])
 
 
-def _cells(layer: Layer, cells: Integers, spelling: list[Level], width: int, alphabet: Codes) -> Arrays:
-    """`spelling` is the levels from the layer's down to 1, which hold its contexts' states, oldest first."""
-    rows = ancestors = layer.level.cell_row[cells]
-    context = np.full((len(cells), width + 1), NULL, np.int32)
-    at_start = np.zeros(len(cells), np.bool_)
-    for place, level in enumerate(spelling):
-        oldest, ancestors = level.row_state[ancestors], level.row_parent[ancestors]
-        at_start |= oldest == START
-        context[:, place] = alphabet[oldest]
-    return {
-        "group": np.searchsorted(group_cells(layer.level), cells, side="right") - 1,
-        "k": (len(spelling) - at_start).astype(np.int32),
-        "at_start": at_start,
-        "context": np.where(at_start[:, None], context[:, 1:], context[:, :-1]),
-        "state": alphabet[layer.level.cell_state[cells]],
-        "count": layer.level.cell_count[cells],
-        "probability": layer.chance[cells],
-        "own": layer.own[cells],
-        "backoff": layer.backoff[rows],
-    }
+def _longer(shorter: _Contexts, level: Level, kept: Array, alphabet: Codes) -> _Contexts:
+    """Contexts go by their oldest state, with START first, and then as their parents do."""
+    place = np.empty(shorter.rows.max(initial=0) + 1, np.int64)
+    place[shorter.rows] = np.arange(len(shorter.rows))
+    rows = np.flatnonzero(kept)
+    keys = np.stack([np.append(alphabet, START)[level.row_state[rows]], place[level.row_parent[rows]]])
+    if (order := sort_segments(keys, np.searchsorted(rows, level.group_rows))) is not None:
+        rows, keys = rows.take(order), keys.take(order, axis=1)
+    oldest, parents = keys
+    at_start, newer = oldest == START, shorter.states.take(parents, axis=0)
+    states = np.column_stack([oldest.astype(np.int32), newer[:, :-1]])
+    states[at_start] = newer[at_start]
+    return _Contexts(rows, shorter.groups[parents], at_start, states)
+
+
+def _cells(layer: Layer, contexts: _Contexts, alphabet: Codes) -> list[Arrays]:
+    """The table's rows for these contexts, in parts. A context's go by their state."""
+    level = layer.level
+    n_cells = np.diff(level.row_cells)[contexts.rows].astype(np.int64)
+
+    def of_part(part: slice) -> Arrays:
+        rows, groups, at_start, context = (field[part] for field in contexts)
+        sizes = n_cells[part]
+        offsets = offsets_of(sizes)
+        cells = np.arange(offsets[-1]) + (level.row_cells[rows] - offsets[:-1]).repeat(sizes)
+        states = alphabet[level.cell_state[cells]]
+        if (order := sort_segments(states[np.newaxis].astype(np.int64), offsets)) is not None:
+            cells, states = cells.take(order), states.take(order)
+        return {
+            "group": groups.astype(np.int64).repeat(sizes),
+            "k": (context != NULL).sum(axis=1, dtype=np.int32).repeat(sizes),
+            "at_start": at_start.repeat(sizes),
+            "context": context.repeat(sizes, axis=0),
+            "state": states,
+            "count": level.cell_count[cells],
+            "probability": layer.chance[cells],
+            "own": layer.own[cells],
+            "backoff": layer.backoff[rows].repeat(sizes),
+        }
+
+    return shared_out(of_part, offsets_of(n_cells))
