@@ -8,7 +8,6 @@ import polars as pl
 
 from orderest_sql.core.analysis import NULL, STATUSES, Analysis, Kind, Result, names_states
 from orderest_sql.core.arrays.jit import Array
-from orderest_sql.core.arrays.memory import offsets_of
 from orderest_sql.core.estimators.methods import Scores
 from orderest_sql.core.estimators.order_mix import OrderMix
 from orderest_sql.layout import key_names
@@ -106,10 +105,9 @@ def _series(name: str, values: Array, kind: Kind, states: pl.Series) -> pl.Serie
     if kind is Kind.STATE:
         return states.gather(_with_nulls(values))
     if kind is Kind.CONTEXT:
-        from orderest_sql.pipeline.arrow import in_lists  # most calls need not load PyArrow
-
-        is_step = values != NULL
-        codes = in_lists(pl.Series(values[is_step]), offsets_of(is_step.sum(axis=1)))
+        # Not by PyArrow, whose allocator takes a gigabyte of any limit on memory.
+        padded = pl.DataFrame({"codes": pl.Series(values), "k": (values != NULL).sum(axis=1)})
+        codes = padded.select(pl.col("codes").arr.head(pl.col("k"))).to_series()
         return codes.list.eval(pl.element().map_batches(states.gather, states.dtype, is_elementwise=True))
     return _with_nulls(values)
 
