@@ -13,7 +13,7 @@ SIZES = (20_000_000, 200_000_000)
 
 def _capped(function, files, role):
     """Seconds and peak resident bytes of the whole process, mapped temporary files included."""
-    if function is not oe.report:  # the cap also counts the 1.7 GB that Polars reserves and leaves unused
+    if function is not oe.report:  # the cap also counts reserved space, of which it has just too much
         resource.setrlimit(resource.RLIMIT_DATA, (CAP, CAP))
     function(oe.simulate(), "page", order_by="ts", **{role: "user_id"})
     start = time.perf_counter()
