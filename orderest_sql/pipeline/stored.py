@@ -70,11 +70,11 @@ def analyse_counts(
     if numbers.sum(dtype=np.float64) > 2**53:  # beyond it, sums of floats are not exact
         raise OrderestError("The counts add up to more than 2**53. Pass them as block_counts made them.")
 
-    older = contexts.explode(empty_as_null=False)
+    older = [chunk.explode(empty_as_null=False) for chunk in contexts.get_chunks()]  # all at once would copy
     codes, n_codes = np.zeros(0, np.int32), 1
     order, offsets, examples = np.zeros(0, np.int32), np.zeros(2, np.int64), np.zeros(0, np.uint32)
     if counts.height:
-        codes, n_codes = encoding.state_codes(pl.concat([counts["state"], older], rechunk=False), threads)
+        codes, n_codes = encoding.state_codes(pl.concat([counts["state"], *older], rechunk=False), threads)
         ranks = encoding.joint_ranks(counts, by, threads)
         offsets, examples, order, _ = group_rows(
             *ranks, np.arange(counts.height, dtype=np.int32), [k], threads
