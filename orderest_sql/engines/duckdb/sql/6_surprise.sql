@@ -5,8 +5,10 @@ CREATE OR REPLACE MACRO markov_surprise(
     events, state, order_by := NULL, "by" := NULL, session := NULL, gap := NULL, max_order := @max_order,
     model := NULL
 ) AS TABLE
-FROM query(markov_if_valid(state, order_by, gap, max_order, markov_surprise_sql(
-    markov_long_table(events, state, order_by), markov_model_table(model), state::VARCHAR,
-    markov_order_names(order_by), markov_names('by', "by"), markov_session_names(session, order_by),
-    gap, TRY_CAST(max_order AS INTEGER)
-)));
+FROM query(markov_if_valid(state, order_by, gap, max_order, [
+    markov_surprise_sql(
+        asked['source'], markov_model_table(model), asked['state'], asked['order_by'], asked['by'],
+        asked['session'], gap, TRY_CAST(max_order AS INTEGER)
+    )
+    FOR asked IN markov_call(events, state, order_by, "by", session)
+][1]));
