@@ -95,10 +95,9 @@ def _add_cells(step: Step, tape: Codes, groups: Integers, total_of: Reals, out: 
                 state, size = step.row_state[row], step.row_total[row]
                 if size > 1:
                     best = _best_cell(step, table, row, best)
-                share = total_of[unsigned(state)] / total
-                if share == 0:
+                if total_of[unsigned(state)] == 0:
                     continue
-                n_returns = 0.0
+                share, n_returns = total_of[unsigned(state)] / total, 0.0
                 for cell in range(step.row_cells[row], step.row_cells[row + 1]):
                     n_returns += step.cell_count[cell] * (step.column_state[step.cell_column[cell]] == state)
                 expected, miss = size * share, (1 - size / total) * (1 - share)

@@ -251,11 +251,11 @@ def _score_lags(
         for k in range(1, n_lags):
             observed, total, sums = with_next[k], windows.n_scored[group, k], out.returns[k, at]
             _add_up(observed, n_bins, work.rows, work.columns)
-            n_pairs = 0
+            n_pairs, per_event, per_other = 0, 1 / total, 1 / (total - 1)
             for a in range(n_bins):
-                share = work.rows[a] / total
+                share = work.rows[a] * per_event
                 n_pairs = (a + 1) * n_bins if share else n_pairs
-                spread = share * (1 - share) / (total - 1)
+                spread = share * (1 - share) * per_other
                 sums[EXCESS] += worth[a] * observed[unsigned(a * n_bins + a)]
                 means, variances = work.means[a * n_bins :], work.variances[a * n_bins :]
                 for x in range(n_bins):

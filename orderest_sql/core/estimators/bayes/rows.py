@@ -41,8 +41,9 @@ def _add_cell(count: float, share: float, product: Reals, factor: Reals) -> None
         for i in range(len(ROW_PRIORS)):
             factor[i] += _log_rising(count, ROW_PRIORS[i] * share)
         return
+    rarity = 1 / share
     for repeat in range(1, int(count)):
-        boost = repeat / share
+        boost = repeat * rarity
         for i in range(len(ROW_PRIORS)):
             product[i] *= 1 + boost * (1 / ROW_PRIORS[i])
         _flush(product, factor, _ROOM)
@@ -67,16 +68,17 @@ def _score_table(step: Step, table: int, product: Reals, effective: Reals, facto
     share_of_one = (total - n_lone) / (total * (total - 1))
     for i in range(len(ROW_PRIORS)):
         effective[i] = 0.0
-    for row in range(step.table_rows[table], step.table_rows[table + 1]):
+    first_row, stop_row = step.table_rows[table], step.table_rows[table + 1]
+    for row in range(first_row, stop_row):
         size = step.row_total[row]
         for i in range(len(ROW_PRIORS)):
             c = ROW_PRIORS[i]
             effective[i] += size * (1 + c) / (size + c)
             factor[i] -= _LOG_RISING[unsigned(size), i] if size < len(_LOG_RISING) else _log_rising(size, c)
-        for cell in range(step.row_cells[row], step.row_cells[row + 1]):
-            if step.cell_count[cell] > 1:
-                share = (step.column_total[step.cell_column[cell]] - 1) * share_of_one
-                _add_cell(step.cell_count[cell], share, product, factor)
+    for cell in range(step.row_cells[first_row], step.row_cells[stop_row]):
+        if step.cell_count[cell] > 1:
+            share = (step.column_total[step.cell_column[cell]] - 1) * share_of_one
+            _add_cell(step.cell_count[cell], share, product, factor)
     # Laplace's correction for taking the shares from these same events, which unlike rows pin down less.
     # A state seen once counts twice, since nothing has been left out for it.
     n_shares = signed(stop_column - first_column) - 1 + n_lone
