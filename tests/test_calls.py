@@ -238,6 +238,19 @@ def test_simulate_is_seeded_and_has_no_ties():
     assert not clicks.equals(oe.simulate(order=[1, 3], n_groups=20, n_events=30, seed=5))
 
 
+def test_results_with_contexts_can_be_pickled():
+    """In a process of its own, since the fault would be a deadlock."""
+    script = """
+import faulthandler, pickle
+import orderest_sql as oe
+clicks = oe.simulate(n_groups=400, n_events=200)
+results = [f(clicks, "page", order_by="ts", by="user_id") for f in (oe.fit, oe.key_histories)]
+faulthandler.dump_traceback_later(60, exit=True)
+assert all(pickle.loads(pickle.dumps(result)).equals(result) for result in results)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
 def test_importing_loads_no_extra_and_compiles_nothing():
     script = """
 import sys

@@ -56,7 +56,10 @@ def to_frame(table: pa.Table) -> pl.DataFrame:
 
 
 def in_lists(values: pl.Series, offsets: Integers) -> pl.Series:
-    """The values between each offset and the next. Polars' own ways are ten times slower."""
+    """The values between each offset and the next. Polars' own ways are ten times slower.
+
+    Not for a user's result: freeing it takes the GIL, which Polars holds while it pickles.
+    """
     return pl.Series(pa.LargeListArray.from_arrays(offsets, values.to_arrow()))
 
 

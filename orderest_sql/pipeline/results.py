@@ -105,7 +105,7 @@ def _series(name: str, values: Array, kind: Kind, states: pl.Series) -> pl.Serie
     if kind is Kind.STATE:
         return states.gather(_with_nulls(values))
     if kind is Kind.CONTEXT:
-        # Not by PyArrow, whose allocator takes a gigabyte of any limit on memory.
+        # Not by `in_lists`: Polars deadlocks on pickling such lists, and PyArrow reserves a gigabyte.
         padded = pl.DataFrame({"codes": pl.Series(values), "k": (values != NULL).sum(axis=1)})
         codes = padded.select(pl.col("codes").arr.head(pl.col("k"))).to_series()
         return codes.list.eval(pl.element().map_batches(states.gather, states.dtype, is_elementwise=True))

@@ -25,7 +25,7 @@ def bits_saved_beyond_chance(step: Step) -> tuple[Array, Reals]:
     """The rows that differ, ascending, and the bits that each saves by having its own frequencies."""
     can_differ = np.minimum(np.diff(step.table_rows), np.diff(step.table_columns)) > 1
     owners = np.repeat(np.arange(len(step.n_states)), np.diff(step.group_tables))
-    n_tested = np.bincount(owners, step.table_total * can_differ)[owners] * can_differ
+    n_tested = np.where(can_differ, np.bincount(owners, step.table_total * can_differ)[owners], 0.0)
 
     def search(part: slice) -> tuple[Array, Reals]:
         rows, bits = (scratch(part.stop - part.start, kind) for kind in (np.uint32, np.float64))

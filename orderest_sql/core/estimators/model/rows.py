@@ -73,7 +73,7 @@ def _longer(shorter: _Contexts, level: Level, kept: Array, alphabet: Codes) -> _
     if (order := sort_segments(keys, np.searchsorted(rows, level.group_rows))) is not None:
         rows, keys = rows.take(order), keys.take(order, axis=1)
     oldest, parents = keys
-    at_start, newer = oldest == START, shorter.states.take(parents, axis=0)
+    at_start, newer = oldest == START, shorter.states[parents]
     states = np.column_stack([oldest.astype(np.int32), newer[:, :-1]])
     states[at_start] = newer[at_start]
     return _Contexts(rows, shorter.groups[parents], at_start, states)
