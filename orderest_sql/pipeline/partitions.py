@@ -1,5 +1,6 @@
 """Splitting a stream of rows that is too long for memory into parts that keep equal keys together."""
 
+import math
 import shutil
 import tempfile
 from collections import deque
@@ -76,7 +77,7 @@ def _spill(
     Arrow's stream format takes a third less time than its file format.
     """
     sizes, n_slabs = np.zeros(len(folders), np.int64), 0
-    while slab := _take(batches, ROWS_IN_MEMORY // 8):
+    while slab := _take(batches, math.ceil(ROWS_IN_MEMORY / 8)):
         frame = pl.concat(slab, rechunk=True)
         numbered = pl.DataFrame([frame.get_column(key).alias(str(place)) for place, key in enumerate(keys)])
         name = "_" + "".join(frame.columns)  # longer than any column's
